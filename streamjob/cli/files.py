@@ -1,0 +1,103 @@
+"""The commands that need no broker."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamjob.cli.options import output_options, reading_options, settings_options
+from streamjob.errors import UserError
+
+if TYPE_CHECKING:
+    from streamjob.engine.outcomes import Outcomes
+
+log = logging.getLogger(__name__)
+
+_EVENTS, _USERS, _ITEMS, _DAYS = 200_000, 10_000, 2_000, 14
+
+
+@click.command()
+@reading_options
+@settings_options
+@output_options
+def evaluate(files: tuple[Path, ...], **options: Any) -> None:
+    """Evaluate models on a log of events, in CSV or Parquet.
+
+    For each event, each model first recommends, then learns. --out writes summary.json, windows.csv
+    and outcomes.parquet.
+    """
+    _evaluate(files, **options)
+
+
+@click.command()
+@settings_options
+@output_options
+def demo(**options: Any) -> None:
+    """Evaluate models on a generated news stream."""
+    import pyarrow as pa
+
+    from streamjob.sources.synthetic import NewsStream
+
+    log.info("Generated two weeks of a news site. For a log of your own: streamjob evaluate FILE")
+    _evaluate(pa.concat_tables(NewsStream(_USERS, _ITEMS, _DAYS, seed=0).chunks(_EVENTS)), **options)
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--events", type=click.IntRange(1, 10**10), default=_EVENTS)
+@click.option("--users", type=click.IntRange(1, 10**9), default=_USERS, help="At most this many occur.")
+@click.option("--items", type=click.IntRange(1, 10**8), default=_ITEMS, help="At most this many occur.")
+@click.option("--days", type=click.FloatRange(0, 36_500, min_open=True), default=_DAYS)
+@click.option("--seed", type=click.IntRange(min=0), default=0)
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+def generate(file: Path, events: int, users: int, items: int, days: float, seed: int, force: bool) -> None:
+    """Write a synthetic news log to a .csv or .parquet file.
+
+    It has sessions, stories that come and go, and tastes that drift.
+    """
+    from streamjob.cli.saving import staged, write_table
+    from streamjob.sources.synthetic import NewsStream
+
+    if file.suffix.lower() not in (".csv", ".parquet"):
+        raise UserError(f"{file} must end in .csv or .parquet.")
+    if file.exists() and not force:
+        raise UserError(f"{file} exists. Choose another name, or replace it with --force.")
+    with staged(file.parent) as stage:
+        write_table(stage / file.name, NewsStream(users, items, days, seed).chunks(events))
+    log.info("Wrote %s events to %s.", f"{events:,}", file)
+
+
+def _evaluate(source: Any, as_json: bool, out: Path | None, threads: int | None, **options: Any) -> None:
+    from streamjob.cli.display import progress_bar, show
+    from streamjob.cli.saving import staged, write_figures, write_table
+    from streamjob.evaluation import Evaluation
+    from streamjob.metrics.rows import outcome_rows
+    from streamjob.settings import Settings
+    from streamjob.sources.log import Reading, read_log
+
+    reading = Reading.take(options)
+    settings = Settings.load(**options)
+    evaluation = Evaluation(settings, threads)
+    clicks = read_log(source, reading, settings.seed)
+    log.info(clicks.describe())
+
+    def batches() -> Iterator["Outcomes"]:
+        with progress_bar("Evaluating", len(clicks.events)) as report:
+            done = 0
+            for outcomes in evaluation.run(clicks):
+                done += len(outcomes) + outcomes.dropped
+                report(done)
+                yield outcomes
+
+    if out is None:
+        deque(batches(), maxlen=0)
+    else:
+        with staged(out) as stage:
+            models = range(len(settings.models))
+            rows = (outcome_rows(outcomes, model, settings) for outcomes in batches() for model in models)
+            write_table(stage / "outcomes.parquet", rows)
+            write_figures(stage, evaluation.tally)
+    show(evaluation.tally, as_json)

@@ -1,0 +1,81 @@
+"""Flags that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+# Settings have no click defaults, so that a flag that is left out does not override --config.
+settings_options = _together(
+    click.option(
+        "-m",
+        "--model",
+        "models",
+        metavar="SPEC",
+        multiple=True,
+        callback=lambda _context, _option, specs: specs or None,
+        help="A model, such as mf or popularity:window=1h. Repeat it for more.  [default: six models]",
+    ),
+    click.option("--protocol", type=click.Choice(["both", "ranking", "session"]), help="[default: both]"),
+    click.option("--top-k", type=int, help="The length of the ranked list.  [default: 100]"),
+    click.option("--slots", type=int, help="Items recommended after each event.  [default: 1]"),
+    click.option("--window", metavar="DURATION", help="The length of a metric window.  [default: 1d]"),
+    click.option(
+        "--repeats",
+        type=click.Choice(["skip", "drop", "score"]),
+        help="What to do with an item that the user has had before.  [default: skip]",
+    ),
+    click.option(
+        "--session-gap",
+        metavar="DURATION",
+        help="The pause that ends a session without an id.  [default: 30m]",
+    ),
+    click.option("--seed", type=int, help="[default: 0]"),
+    click.option("--threads", type=click.IntRange(min=1), help="Models run at once.  [default: all cores]"),
+    click.option(
+        "--config", type=click.Path(path_type=Path), help="A TOML file of settings; flags override it."
+    ),
+)
+
+reading_options = _together(
+    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)),
+    *(
+        click.option(f"--{role}", metavar="COLUMN", help=f"The {role} column, if it has an unusual name.")
+        for role in ("user", "item", "time", "session")
+    ),
+    click.option(
+        "--time-format", metavar="FORMAT", help="s, ms, us, ns, or a pattern such as '%d/%m/%Y %H:%M'."
+    ),
+    click.option(
+        "--ties",
+        type=click.Choice(["hash", "file"]),
+        default="hash",
+        show_default=True,
+        help="Order equal times by a seeded hash, or as in the file.",
+    ),
+)
+
+output_options = _together(
+    click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the leaderboard."),
+    click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the results."),
+)
+
+job_options = _together(
+    click.option("--broker", metavar="HOST:PORT", default="127.0.0.1:9092", show_default=True),
+    click.option(
+        "--job", "name", default="streamjob", show_default=True, help="The prefix of the job's topics."
+    ),
+)

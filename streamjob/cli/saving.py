@@ -1,0 +1,43 @@
+"""Results on disk. A file appears under its name only once it is whole."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from streamjob.metrics.tally import Tally
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yields a place for files, which are moved into `folder` unless the block fails."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".unfinished-") as stage:
+        yield Path(stage)
+        for path in Path(stage).iterdir():
+            path.replace(folder / path.name)
+
+
+def write_figures(folder: Path, tally: Tally) -> None:
+    (folder / "summary.json").write_text(json.dumps(tally.summary(), indent=2) + "\n")
+    write_table(folder / "windows.csv", [tally.windows()])
+
+
+def write_table(path: Path, parts: Iterable[pa.Table | pa.RecordBatch]) -> None:
+    """Write one or more parts as they come: as Parquet if the name says so, else as CSV."""
+    rest = iter(parts)
+    first = next(rest)
+    if path.suffix.lower() == ".parquet":
+        writer = pyarrow.parquet.ParquetWriter(path, first.schema, compression="zstd")
+    else:
+        options = pyarrow.csv.WriteOptions(quoting_header="none")
+        writer = pyarrow.csv.CSVWriter(path, first.schema, write_options=options)
+    with writer:
+        for part in chain([first], rest):
+            writer.write(part)

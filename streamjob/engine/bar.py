@@ -1,0 +1,84 @@
+"""How scores become a list, or a place in that list.
+
+A model offers items against a bar, and skips those that cannot clear it. To find one item's rank, the
+bar is that item and the offers that clear it are counted. To find the best k, the bar rises to the
+k-th best so far. The model cannot tell which it is doing, so the rank measured is the rank served.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.query import Query, may_recommend
+
+UNLISTED = -np.inf  # the score of an item that is not on a model's list
+_HIGHEST_TIEBREAK = 2**63 - 1
+
+
+class Bar(NamedTuple):
+    score: float
+    tiebreak: int
+    found: int
+    wanted: int
+    collects: bool
+
+
+@inline
+def bar_at(query: Query, item: int, score: float, wanted: int) -> Bar:
+    """A bar that counts the items ahead of `item`, up to `wanted`."""
+    query.context.scratch.cursor[0].round += 1
+    return Bar(score, query.context.tiebreaks[item], 0, wanted, False)
+
+
+@inline
+def open_bar(query: Query, wanted: int) -> Bar:
+    """A bar that collects the best `wanted` items in the scratch's picks."""
+    query.context.scratch.cursor[0].round += 1
+    return Bar(UNLISTED, _HIGHEST_TIEBREAK, 0, wanted, True)
+
+
+@inline
+def outranks(score: float, tiebreak: int, other_score: float, other_tiebreak: int) -> bool:
+    return (score > other_score) | ((score == other_score) & (tiebreak > other_tiebreak))
+
+
+@inline
+def is_closed(bar: Bar) -> bool:
+    """Whether nothing more can clear the bar."""
+    return bar.score == np.inf and bar.tiebreak == _HIGHEST_TIEBREAK
+
+
+@inline
+def offer(query: Query, bar: Bar, item: int, score: float) -> Bar:
+    """Put an item forward. One that is unknown, hidden from the user or offered before is ignored."""
+    if not score >= bar.score or not may_recommend(query, item):
+        return bar
+    scratch = query.context.scratch
+    tiebreak = query.context.tiebreaks[item]
+    if not outranks(score, tiebreak, bar.score, bar.tiebreak):
+        return bar
+    if scratch.offered[item] == scratch.cursor[0].round:
+        return bar
+    scratch.offered[item] = scratch.cursor[0].round
+
+    found = min(bar.found + 1, bar.wanted)
+    if bar.collects:
+        _insert(query, found - 1, item, score, tiebreak)
+    if found < bar.wanted:
+        return Bar(bar.score, bar.tiebreak, found, bar.wanted, bar.collects)
+    if bar.collects:
+        last = scratch.picks[found - 1]
+        return Bar(last.score, last.tiebreak, found, bar.wanted, True)
+    return Bar(np.inf, _HIGHEST_TIEBREAK, found, bar.wanted, False)
+
+
+@inline
+def _insert(query: Query, place: int, item: int, score: float, tiebreak: int) -> None:
+    picks = query.context.scratch.picks
+    while place and outranks(score, tiebreak, picks[place - 1].score, picks[place - 1].tiebreak):
+        picks[place] = picks[place - 1]
+        place -= 1
+    picks[place].score = score
+    picks[place].tiebreak = tiebreak
+    picks[place].item = item

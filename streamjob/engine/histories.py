@@ -1,0 +1,134 @@
+"""What the stream says of its users, whichever models run: seen items, repeats and sessions.
+
+One pass describes each event of a batch. The models then read those descriptions side by side.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from streamjob.engine import seen
+from streamjob.engine.compiler import inline, kernel
+from streamjob.engine.hashing import hash_text
+from streamjob.engine.ids import Texts
+from streamjob.engine.seen import Seen
+from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.times import DAY
+
+NO_ITEM = -1
+
+# A pause this long ends even a session that has an id.
+_LONGEST_PAUSE = DAY
+
+
+class Event(Protocol):
+    """One described event. Users and items are numbered from 0 in order of first occurrence."""
+
+    position: int  # in the stream, from 0
+    time: int
+    session: int  # the position of the session's first event
+    session_start: int  # that event's time
+    row: int  # in the batch as it came, with the repeats that were dropped
+    user: int
+    item: int
+    previous: int  # the user's last item before this one, or NO_ITEM
+    seen_before: int  # how many distinct items the user had
+    candidates_before: int  # how many distinct items there were
+    repeat: bool
+    tied: bool  # it has the time of the user's previous event
+    owned: bool  # by this shard
+
+
+EVENT = np.dtype(
+    [(name, "i8") for name in ("position", "time", "session", "session_start")]
+    + [(name, "i4") for name in ("row", "user", "item", "previous", "seen_before", "candidates_before")]
+    + [(name, "?") for name in ("repeat", "tied", "owned")],
+    align=True,
+)
+_USER = np.dtype(
+    [(name, "i8") for name in ("last_item", "last_time", "session", "session_start", "session_hash")],
+    align=True,
+)
+_STREAM = np.dtype([("position", "i8"), ("time", "i8"), ("candidates", "i8")], align=True)
+
+
+class Batch(NamedTuple):
+    times: Array
+    users: Array
+    items: Array
+    sessions: Texts
+    owned: Array
+
+
+class Histories(NamedTuple):
+    seen: Seen
+    users: Array
+    stream: Array
+    session_gap: int
+    drops_repeats: bool
+
+    @classmethod
+    def empty(cls, session_gap: int, drops_repeats: bool) -> "Histories":
+        return cls(Seen.empty(), zeros(0, _USER), zeros(1, _STREAM), int(session_gap), drops_repeats)
+
+    def reserve(self, sizes: Sizes) -> "Histories":
+        return self._replace(seen=self.seen.reserve(sizes), users=grown(self.users, sizes.users))
+
+    def describe(self, batch: Batch) -> Array:
+        """Take in a batch, and return an Event for each row that is not dropped."""
+        events = np.empty(len(batch.times), EVENT)
+        return events[: _describe(self, batch, events)]
+
+    def may_go_on(self, users: Array, sessions: Array) -> Array:
+        """Whether each of these users' sessions could still get another event."""
+        pauses = self.stream["time"][0] - self.users["last_time"][users]
+        return (self.users["session"][users] == sessions) & (pauses <= max(self.session_gap, _LONGEST_PAUSE))
+
+
+@kernel
+def _describe(histories: Histories, batch: Batch, events: Array) -> int:
+    stream = histories.stream[0]
+    count = 0
+    for row in range(len(batch.times)):
+        user, item = batch.users[row], batch.items[row]
+        seen_before = histories.seen.lists.spans[user].length
+        repeat = not seen.add(histories.seen, user, item)
+        if repeat and histories.drops_repeats:
+            continue
+
+        event = events[count]
+        event.position = stream.position
+        event.time = batch.times[row]
+        event.row = row
+        event.user = user
+        event.item = item
+        event.previous = histories.users[user].last_item if seen_before else NO_ITEM
+        event.seen_before = seen_before
+        event.candidates_before = stream.candidates
+        event.repeat = repeat
+        event.tied = seen_before > 0 and event.time == histories.users[user].last_time
+        event.owned = batch.owned[row]
+        offsets = batch.sessions.offsets
+        _join_session(histories, event, batch.sessions.utf8[offsets[row] : offsets[row + 1]])
+
+        histories.users[user].last_item = item
+        histories.users[user].last_time = event.time
+        stream.position += 1
+        stream.time = event.time
+        stream.candidates = max(stream.candidates, item + 1)
+        count += 1
+    return count
+
+
+@inline
+def _join_session(histories: Histories, event: Event, session_id: Array) -> None:
+    user = histories.users[event.user]
+    session_hash = hash_text(session_id)
+    longest_pause = _LONGEST_PAUSE if len(session_id) else histories.session_gap
+    paused = event.time - user.last_time > longest_pause
+    if event.previous == NO_ITEM or session_hash != user.session_hash or paused:
+        user.session = event.position
+        user.session_start = event.time
+        user.session_hash = session_hash
+    event.session = user.session
+    event.session_start = user.session_start

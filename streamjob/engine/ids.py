@@ -1,0 +1,135 @@
+"""Text ids, numbered from 0 in order of first occurrence."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamjob.engine.compiler import inline, kernel
+from streamjob.engine.hashing import hash_text
+from streamjob.engine.state import Array, grown, zeros
+
+_NUMBER_BITS = 0xFFFFFFFF
+
+
+class Texts(NamedTuple):
+    """The buffers of an Arrow string column."""
+
+    offsets: Array
+    utf8: Array
+
+    @classmethod
+    def of(cls, column: pa.StringArray) -> "Texts":
+        _, offsets, utf8 = column.buffers()
+        # Always read-only, or numba would compile each kernel for both kinds of array.
+        return cls(
+            np.frombuffer(memoryview(offsets).toreadonly(), np.int32, len(column) + 1, 4 * column.offset),
+            np.frombuffer(memoryview(utf8).toreadonly(), np.uint8),
+        )
+
+
+class Ids(NamedTuple):
+    slots: Array  # open addressing: the hash's high half and the number + 1, or 0 where free
+    hashes: Array  # by number
+    offsets: Array  # by number, into utf8
+    utf8: Array
+    size: Array
+
+    @classmethod
+    def empty(cls) -> "Ids":
+        return cls(zeros(2, "i8"), zeros(0, "i8"), zeros(1, "i8"), zeros(0, "u1"), zeros(1, "i8"))
+
+    def number(self, column: pa.StringArray) -> tuple["Ids", Array]:
+        """The table with the new ids of `column` added, and the number of each row's id."""
+        texts = Texts.of(column)
+        ids = self._with_room(len(column), int(texts.offsets[-1] - texts.offsets[0]))
+        numbers = np.empty(len(column), np.int32)
+        _number(ids, texts, numbers, True)
+        return ids, numbers
+
+    def find(self, text: str) -> int:
+        """The number of an id, or -1."""
+        numbers = np.empty(1, np.int32)
+        _number(self, Texts.of(pa.array([text], pa.string())), numbers, False)
+        return int(numbers[0])
+
+    def texts(self) -> pa.LargeStringArray:
+        """The ids so far, without a copy; the buffers are only ever appended to."""
+        offsets, utf8 = pa.py_buffer(self.offsets), pa.py_buffer(self.utf8)
+        return pa.LargeStringArray.from_buffers(int(self.size[0]), offsets, utf8)
+
+    def _with_room(self, more_ids: int, more_bytes: int) -> "Ids":
+        count = int(self.size[0])
+        slots = self.slots
+        if 3 * (count + more_ids) > 2 * len(slots):
+            slots = zeros(1 << (2 * (count + more_ids)).bit_length(), np.int64)
+            _refill(slots, self.hashes[:count])
+        used_bytes = int(self.offsets[count])
+        return Ids(
+            slots,
+            grown(self.hashes, count + more_ids, count),
+            grown(self.offsets, count + more_ids + 1, count + 1),
+            grown(self.utf8, used_bytes + more_bytes, used_bytes),
+            self.size,
+        )
+
+
+@kernel
+def _number(ids: Ids, texts: Texts, numbers: Array, adds: bool) -> None:
+    for row in range(len(numbers)):
+        text = texts.utf8[texts.offsets[row] : texts.offsets[row + 1]]
+        hashed = hash_text(text)
+        slot = _slot_of(ids, text, hashed)
+        if adds and not ids.slots[slot]:
+            ids.slots[slot] = _entry(hashed, _append(ids, text, hashed))
+        numbers[row] = (ids.slots[slot] & _NUMBER_BITS) - 1
+
+
+@inline
+def _entry(hashed: int, number: int) -> int:
+    return (hashed & ~_NUMBER_BITS) | (number + 1)
+
+
+@inline
+def _slot_of(ids: Ids, text: Array, hashed: int) -> int:
+    mask = len(ids.slots) - 1
+    slot = hashed & mask
+    while ids.slots[slot]:
+        entry = ids.slots[slot]
+        if entry >> 32 == hashed >> 32 and _spells(ids, (entry & _NUMBER_BITS) - 1, text):
+            break
+        slot = (slot + 1) & mask
+    return slot
+
+
+@inline
+def _spells(ids: Ids, number: int, text: Array) -> bool:
+    start = ids.offsets[number]
+    if ids.offsets[number + 1] - start != len(text):
+        return False
+    index = 0
+    while index < len(text) and ids.utf8[start + index] == text[index]:
+        index += 1
+    return index == len(text)
+
+
+@inline
+def _append(ids: Ids, text: Array, hashed: int) -> int:
+    number = ids.size[0]
+    start = ids.offsets[number]
+    for index in range(len(text)):
+        ids.utf8[start + index] = text[index]
+    ids.offsets[number + 1] = start + len(text)
+    ids.hashes[number] = hashed
+    ids.size[0] += 1
+    return number
+
+
+@kernel
+def _refill(slots: Array, hashes: Array) -> None:
+    mask = len(slots) - 1
+    for number in range(len(hashes)):
+        slot = hashes[number] & mask
+        while slots[slot]:
+            slot = (slot + 1) & mask
+        slots[slot] = _entry(hashes[number], number)

@@ -1,0 +1,45 @@
+"""Many growing lists in one array. A full list moves to the array's end, with twice the room."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.state import Array, grown, zeros
+
+_FIRST_CAPACITY = 4
+_SPAN = np.dtype([("start", "i8"), ("length", "i8")], align=True)
+
+
+class Lists(NamedTuple):
+    spans: Array  # by list
+    values: Array
+    used: Array  # places in `values` that have been handed out
+    total: Array  # values in all lists
+
+    @classmethod
+    def empty(cls, dtype: DTypeLike) -> "Lists":
+        return cls(zeros(0, _SPAN), zeros(0, dtype), zeros(1, np.int64), zeros(1, np.int64))
+
+    def with_room(self, lists: int, more_values: int) -> "Lists":
+        # All the places that a list has ever had come to at most four times its length.
+        places = 4 * (int(self.total[0]) + more_values)
+        values = grown(self.values, places, int(self.used[0]))
+        return self._replace(spans=grown(self.spans, lists), values=values)
+
+
+@inline
+def extend(lists: Lists, owner: int) -> int:
+    """Lengthen a list by one, and return the new place in `values`."""
+    span = lists.spans[owner]
+    length = span.length
+    if length == 0 or (length >= _FIRST_CAPACITY and length & (length - 1) == 0):
+        start = lists.used[0]
+        for index in range(length):
+            lists.values[start + index] = lists.values[span.start + index]
+        span.start = start
+        lists.used[0] += max(_FIRST_CAPACITY, 2 * length)
+    span.length += 1
+    lists.total[0] += 1
+    return span.start + length

@@ -1,0 +1,84 @@
+"""The test-then-train loop of one model. These are templates: `compiler.specialised` binds the hooks."""
+
+from typing import Any, NamedTuple
+
+from streamjob.engine.bar import UNLISTED, bar_at, open_bar
+from streamjob.engine.compiler import inline
+from streamjob.engine.histories import NO_ITEM, Event
+from streamjob.engine.model import Model
+from streamjob.engine.query import Context, Query, mark_seen, may_recommend
+from streamjob.engine.state import Array
+from streamjob.engine.successes import Successes, judge, note_recommendation
+
+advance, learn, score, scan = Model.advance, Model.learn, Model.score, Model.scan
+
+
+class RunState(NamedTuple):
+    model: Any
+    successes: Successes
+    diverged: Array  # a model that has diverged learns nothing more, and its list is empty
+
+
+class Sheet(NamedTuple):
+    """What to measure in one batch, and where to write it: a row for each event."""
+
+    top_k: int
+    ranked: Array
+    rank: Array
+    recommended: Array  # a column for each slot; none where the session protocol is off
+    success: Array
+    first_success: Array
+
+
+def test_then_train(state: RunState, context: Context, events: Array, sheet: Sheet) -> None:
+    model, slots = state.model, sheet.recommended.shape[1]
+    for row in range(len(events)):
+        event = events[row]
+        alive = not state.diverged[0]
+        if alive:
+            advance(model, event.time)
+            before = _before(event, context)
+            mark_seen(before)
+            if sheet.ranked[row] and may_recommend(before, event.item):
+                target = score(model, before, event.item)
+                if target > UNLISTED:
+                    ahead = scan(model, before, bar_at(before, event.item, target, sheet.top_k)).found
+                    if ahead < sheet.top_k:
+                        sheet.rank[row] = ahead + 1
+
+        after = _after(event, context)
+        if alive:
+            mark_seen(after)
+            alive = learn(model, after, event)
+            state.diverged[0] = not alive
+
+        if slots and event.owned:
+            sheet.success[row], sheet.first_success[row] = judge(state.successes, event)
+            for slot in range(scan(model, after, open_bar(after, slots)).found if alive else 0):
+                item = context.scratch.picks[slot].item
+                sheet.recommended[row, slot] = item
+                note_recommendation(state.successes, event, item)
+
+
+def pick_best(model: Any, query: Query, wanted: int) -> int:
+    """Leave the head of the user's list in the scratch's picks, and return its length."""
+    mark_seen(query)
+    return scan(model, query, open_bar(query, wanted)).found
+
+
+@inline
+def _before(event: Event, context: Context) -> Query:
+    return _query(event, event.previous, event.seen_before, event.candidates_before, NO_ITEM, context)
+
+
+@inline
+def _after(event: Event, context: Context) -> Query:
+    seen_count = event.seen_before + (not event.repeat)
+    candidates = max(event.candidates_before, event.item + 1)
+    return _query(event, event.item, seen_count, candidates, event.item, context)
+
+
+@inline
+def _query(event: Event, last: int, seen: int, candidates: int, reading: int, context: Context) -> Query:
+    # Adding 0 widens to 64 bits. With two kinds of query, each hook would be compiled twice.
+    return Query(event.user + 0, last + 0, event.time, seen + 0, candidates + 0, reading + 0, context)

@@ -1,0 +1,49 @@
+"""The contract between the engine and a model."""
+
+from typing import Any, ClassVar
+
+import msgspec
+
+from streamjob.engine.bar import Bar
+from streamjob.engine.compiler import inline
+from streamjob.engine.histories import Event
+from streamjob.engine.query import Query
+from streamjob.times import Duration
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True):
+    """A recommender. Its fields are its parameters, and its static methods are `@inline` kernels.
+
+    For each event the engine calls `advance`, then ranks with `score` and `scan`, then calls `learn`,
+    then recommends with `scan`. Only `advance` and `learn` may change the state.
+    """
+
+    name: ClassVar[str]
+
+    def new_state(self, seed: int) -> Any:
+        """A table, or a named tuple of tables and constants. The engine has the tables make room."""
+        raise NotImplementedError
+
+    @property
+    def needs_time(self) -> bool:
+        return any(isinstance(value, Duration) for value in msgspec.structs.astuple(self))
+
+    @staticmethod
+    @inline
+    def advance(state: Any, time: int) -> None:
+        """Expire, decay or refresh, for a stream that has reached `time`."""
+
+    @staticmethod
+    def learn(state: Any, query: Query, event: Event) -> bool:
+        """Learn from an event, which `query` already includes. False says that the model has diverged."""
+        raise NotImplementedError
+
+    @staticmethod
+    def score(state: Any, query: Query, item: int) -> float:
+        """The score of one candidate, or UNLISTED."""
+        raise NotImplementedError
+
+    @staticmethod
+    def scan(state: Any, query: Query, bar: Bar) -> Bar:
+        """Offer every item whose score might clear the bar, in any order, and return the last bar."""
+        raise NotImplementedError

@@ -1,0 +1,43 @@
+"""The order of events: by time, then by a seeded hash, so that the order they came in does not matter."""
+
+import numpy as np
+import pyarrow as pa
+
+from streamjob.engine.compiler import kernel
+from streamjob.engine.hashing import hash_text, mix, named_seed
+from streamjob.engine.ids import Texts
+from streamjob.engine.state import Array
+
+
+def in_order(events: pa.Table, seed: int, hashes_ties: bool = True) -> pa.Table:
+    """The events sorted by time. Equal times keep their order unless `hashes_ties`."""
+    times = events["time"].to_numpy()
+    if not hashes_ties and np.all(times[:-1] <= times[1:]):
+        return events
+    order = np.argsort(times, kind="stable")
+    if hashes_ties:
+        times = times[order]
+        equals_next = times[:-1] == times[1:]
+        tied = np.flatnonzero(np.append(equals_next, False) | np.insert(equals_next, 0, False))
+        rows = events.take(order[tied])
+        seed = named_seed(seed, "equal times")
+        pair, session = row_hashes(rows, ["user", "item"], seed), row_hashes(rows, ["session"], seed)
+        order[tied] = order[tied][np.lexsort((session, pair, times[tied]))]
+    return events.take(order)
+
+
+def row_hashes(events: pa.Table, columns: list[str], seed: int) -> Array:
+    """A hash of each row's ids in `columns`."""
+    hashes = np.full(len(events), seed, np.int64)
+    for column in columns:
+        start = 0
+        for chunk in events[column].chunks:
+            _fold_in(Texts.of(chunk), hashes[start : start + len(chunk)])
+            start += len(chunk)
+    return hashes
+
+
+@kernel
+def _fold_in(texts: Texts, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        hashes[row] = mix(hashes[row], hash_text(texts.utf8[texts.offsets[row] : texts.offsets[row + 1]]))

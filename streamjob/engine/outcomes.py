@@ -1,0 +1,58 @@
+"""What the engine finds for a batch of events. Every figure derives from these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from streamjob.engine.state import Array
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The part of the outcomes that figures are added up from."""
+
+    time: Array
+    ranked: Array
+    tied: Array  # with the same user's previous event
+    new_session: Array
+    session_start: Array
+    # These have a row for each model.
+    rank: Array  # from 1; 0 for a miss and for an event that is not ranked
+    success: Array
+    first_success: Array
+    diverged: Array
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    position: Array
+    user: pa.StringArray
+    item: pa.StringArray
+    marks: Marks
+    picks: Array  # by model, event and slot: an index into `catalogue`, or -1
+    catalogue: pa.LargeStringArray
+    dropped: int  # repeats that were removed
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def ranks(self, model: int) -> pa.Int32Array:
+        rank = self.marks.rank[model]
+        return pa.array(rank, mask=rank == 0)
+
+    def recommended(self, model: int, slot: int = 0) -> pa.StringArray:
+        """The item in one slot of each event's recommendation; null where it was empty."""
+        if not self.picks.shape[2]:
+            return pa.nulls(len(self), pa.string())
+        picks = np.ascontiguousarray(self.picks[model, :, slot])
+        return self.catalogue.take(pa.array(picks, mask=picks < 0)).cast(pa.string())
+
+    def slot_columns(self, model: int) -> dict[str, pa.StringArray]:
+        return {
+            name: self.recommended(model, slot) for slot, name in enumerate(slot_names(self.picks.shape[2]))
+        }
+
+
+def slot_names(slots: int) -> list[str]:
+    return ["recommended", *(f"recommended_{slot}" for slot in range(2, slots + 1))]

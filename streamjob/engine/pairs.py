@@ -1,0 +1,75 @@
+"""A hash table from pairs of numbers, such as (user, item), to integers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.compiler import inline, kernel
+from streamjob.engine.hashing import mix
+from streamjob.engine.state import Array, zeros
+
+ABSENT = -1
+
+_SLOT = np.dtype([("key", "i8"), ("value", "i8")], align=True)  # key 0 marks a free slot
+
+
+class Pairs(NamedTuple):
+    slots: Array
+    size: Array
+
+    @classmethod
+    def empty(cls) -> "Pairs":
+        return cls(zeros(2, _SLOT), zeros(1, np.int64))
+
+    def has_room(self, more: int) -> bool:
+        return 3 * (int(self.size[0]) + more) <= 2 * len(self.slots)
+
+    def with_room(self, more: int) -> "Pairs":
+        return self if self.has_room(more) else self.rebuilt(self.slots["key"] != 0, more)
+
+    def firsts(self) -> Array:
+        """The first number of the pair in each slot; -1 where the slot is free."""
+        return (self.slots["key"] >> 32) - 1
+
+    def rebuilt(self, kept: Array, more: int) -> "Pairs":
+        """A table of the slots that `kept` marks, with room for `more`."""
+        count = int(np.count_nonzero(kept))
+        pairs = Pairs(zeros(1 << (2 * (count + more)).bit_length(), _SLOT), np.array([count], np.int64))
+        _refill(pairs, self.slots, kept)
+        return pairs
+
+
+@inline
+def get(pairs: Pairs, first: int, second: int) -> int:
+    slot = pairs.slots[_slot_of(pairs, _key(first, second))]
+    return slot.value if slot.key else ABSENT
+
+
+@inline
+def put(pairs: Pairs, first: int, second: int, value: int) -> None:
+    key = _key(first, second)
+    slot = pairs.slots[_slot_of(pairs, key)]
+    pairs.size[0] += slot.key == 0
+    slot.key = key
+    slot.value = value
+
+
+@inline
+def _key(first: int, second: int) -> int:
+    return (first + 1) << 32 | second
+
+
+@inline
+def _slot_of(pairs: Pairs, key: int) -> int:
+    mask = len(pairs.slots) - 1
+    slot = mix(key, 0) & mask
+    while pairs.slots[slot].key != key and pairs.slots[slot].key != 0:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _refill(pairs: Pairs, old: Array, kept: Array) -> None:
+    for index in range(len(old)):
+        if kept[index]:
+            pairs.slots[_slot_of(pairs, old[index].key)] = old[index]

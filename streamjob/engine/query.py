@@ -1,0 +1,77 @@
+"""What a model may know of the user for whom it scores items, or from whom it learns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.seen import HEAD, Seen, in_tail
+from streamjob.engine.state import Array, grown, zeros
+
+PICK = np.dtype([("score", "f8"), ("tiebreak", "i8"), ("item", "i8")], align=True)
+_CURSOR = np.dtype([("marked_user", "i8"), ("marked_length", "i8"), ("round", "i8")], align=True)
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory. It is not state: no result depends on what was left in it."""
+
+    marks: Array  # by item: 1 + a user who has had it
+    offered: Array  # by item: the last round in which it was offered
+    work: Array  # room for every item, for a model's own use
+    picks: Array  # the best items so far, in order
+    cursor: Array
+
+    @classmethod
+    def empty(cls) -> "Scratch":
+        return cls(zeros(0, "i4"), zeros(0, "i8"), zeros(0, "i4"), zeros(0, PICK), zeros(1, _CURSOR))
+
+    def with_room(self, items: int, picks: int) -> "Scratch":
+        return Scratch(
+            grown(self.marks, items),
+            grown(self.offered, items),
+            grown(self.work, items + 2),
+            grown(self.picks, picks),
+            self.cursor,
+        )
+
+
+class Context(NamedTuple):
+    seen: Seen
+    tiebreaks: Array  # by item: of two equal scores, the higher tiebreak comes first
+    scratch: Scratch
+    hides_seen: bool
+
+
+class Query(NamedTuple):
+    user: int  # -1 for one who is not known
+    last_item: int  # or NO_ITEM
+    time: int
+    seen_count: int  # distinct items that the user has had
+    candidates: int  # items are the numbers below this
+    reading: int  # an item that may not be recommended, or NO_ITEM
+    context: Context
+
+
+@inline
+def mark_seen(query: Query) -> None:
+    """Get `has_had` ready for this query."""
+    lists, scratch = query.context.seen.lists, query.context.scratch
+    cursor = scratch.cursor[0]
+    length = min(query.seen_count, HEAD)
+    for index in range(cursor.marked_length if cursor.marked_user == query.user else 0, length):
+        scratch.marks[lists.values[lists.spans[query.user].start + index]] = query.user + 1
+    cursor.marked_user = query.user
+    cursor.marked_length = length
+
+
+@inline
+def has_had(query: Query, item: int) -> bool:
+    marked = (query.context.scratch.marks[item] == query.user + 1) & (query.seen_count > 0)
+    return marked | in_tail(query.context.seen, query.user, item, query.seen_count)
+
+
+@inline
+def may_recommend(query: Query, item: int) -> bool:
+    if not 0 <= item < query.candidates or item == query.reading:
+        return False
+    return not (query.context.hides_seen and has_had(query, item))

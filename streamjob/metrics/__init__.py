@@ -1,0 +1,1 @@
+"""Outcomes in; figures by window and in total out."""

@@ -1,0 +1,45 @@
+from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.compiler import inline
+from streamjob.engine.histories import NO_ITEM, Event
+from streamjob.engine.model import Model
+from streamjob.engine.query import Query
+from streamjob.tables import successors
+from streamjob.tables.successors import Successors
+from streamjob.times import Duration
+
+
+class Transitions(Model, frozen=True):
+    """Scores an item by how often it directly followed the user's last item, in any user's sequence.
+
+    half_life: count a transition of age a as 2 ** (-a / half_life).
+
+    >>> from streamjob import Recommender
+    >>> recommender = Recommender("transitions")
+    >>> recommender.learn({"user": ["ann", "ann", "bob"], "item": ["tea", "jam", "tea"]})
+    >>> recommender.recommend("bob", k=2)
+    [('jam', 1.0)]
+    """
+
+    name = "transitions"
+
+    half_life: Duration | None = None
+
+    def new_state(self, seed: int) -> Successors:
+        return Successors.empty(self.half_life)
+
+    @staticmethod
+    @inline
+    def learn(state: Successors, query: Query, event: Event) -> bool:
+        if event.previous != NO_ITEM:
+            successors.add(state, event.previous, query, event)
+        return True
+
+    @staticmethod
+    @inline
+    def score(state: Successors, query: Query, item: int) -> float:
+        return UNLISTED if query.last_item == NO_ITEM else successors.score(state, query.last_item, item)
+
+    @staticmethod
+    @inline
+    def scan(state: Successors, query: Query, bar: Bar) -> Bar:
+        return bar if query.last_item == NO_ITEM else successors.scan(state, query.last_item, query, bar)

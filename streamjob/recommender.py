@@ -1,0 +1,48 @@
+"""One model, for use inside another program."""
+
+import threading
+from typing import Any
+
+import pyarrow.compute as pc
+
+from streamjob.engine.engine import Engine
+from streamjob.errors import UserError
+from streamjob.evaluation import batches_of, check_times
+from streamjob.models import parse_model
+from streamjob.settings import Settings
+from streamjob.sources.log import Reading, read_log
+
+
+class Recommender:
+    """Gives the lists that `evaluate` measures. Threads may share it."""
+
+    def __init__(
+        self, spec: str, *, repeats: str = "skip", session_gap: str | None = None, seed: int = 0
+    ) -> None:
+        self._settings = Settings.load(
+            models=spec, protocol="ranking", repeats=repeats, session_gap=session_gap, seed=seed
+        )
+        self._models = [parse_model(spec)]
+        self._engine = Engine(self._settings, self._models)
+        self._lock = threading.Lock()
+
+    def learn(self, events: Any, **columns: str) -> None:
+        """Learn from a path, a frame, a dict of columns or a list of dicts.
+
+        Equal times keep their order. An event older than one already learned counts as of that one's time.
+        """
+        log = read_log(events, Reading(**{"ties": "file"} | columns), self._settings.seed)
+        check_times(log, self._settings.models, self._models)
+        with self._lock:
+            table = log.events
+            if (clock := self._engine.clock) is not None:
+                table = table.set_column(0, "time", pc.max_element_wise(table["time"], clock))
+            for batch in batches_of(table):
+                self._engine.process(batch, measure=False)
+
+    def recommend(self, user: str | int, k: int = 10) -> list[tuple[str, float]]:
+        """Up to `k` (item, score) pairs, best first, as of the last event learned."""
+        if k < 0:
+            raise UserError(f"k is {k}; it cannot be negative.")
+        with self._lock:
+            return self._engine.recommend(0, str(user), k)

@@ -1,0 +1,80 @@
+"""Everything that decides a run's figures, apart from the events."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+
+from streamjob.errors import UserError, unknown
+from streamjob.times import DAY, MINUTE, Duration
+
+DEFAULT_MODELS = (
+    "popularity",
+    "popularity:window=1h",
+    "popularity:window=7d",
+    "circular-buffer",
+    "transitions",
+    "mf",
+)
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    models: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=1000)] = DEFAULT_MODELS
+    protocol: Literal["both", "ranking", "session"] = "both"
+    repeats: Literal["skip", "drop", "score"] = "skip"
+    top_k: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 100
+    slots: Annotated[int, msgspec.Meta(ge=1, le=100)] = 1
+    window: Duration = Duration(DAY)
+    session_gap: Duration = Duration(30 * MINUTE)
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
+
+    def __post_init__(self) -> None:
+        for index, spec in enumerate(self.models):
+            if spec in self.models[:index]:
+                raise UserError(f"the model {spec!r} is given twice")
+
+    @classmethod
+    def load(cls, config: str | Path | None = None, **options: Any) -> "Settings":
+        """The options that are not None, over the TOML file `config`, over the defaults."""
+        try:
+            values = msgspec.toml.decode(Path(config).read_text("utf-8-sig")) if config else {}
+        except (OSError, UnicodeError, msgspec.DecodeError) as error:
+            raise UserError(f"Cannot read {config}: {error}") from None
+        values = {key.replace("-", "_"): value for key, value in values.items()}
+        values |= {key: value for key, value in options.items() if value is not None}
+        if isinstance(values.get("models"), str):
+            values["models"] = [values["models"]]
+        return validated(cls, values, "setting")
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, which `load` takes back."""
+        return msgspec.to_builtins(self, enc_hook=str)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self.as_dict(), order="sorted")).hexdigest()[:12]
+
+    @property
+    def runs_ranking(self) -> bool:
+        return self.protocol != "session"
+
+    @property
+    def runs_sessions(self) -> bool:
+        return self.protocol != "ranking"
+
+
+def validated(kind: type[S], values: Mapping[str, Any], noun: str) -> S:
+    """Build `kind` from users' values, where numbers and durations may be text."""
+    for name in values:
+        if name not in kind.__struct_fields__:
+            raise unknown(noun, name, kind.__struct_fields__)
+    try:
+        return msgspec.convert(values, kind, strict=False, dec_hook=lambda _, text: Duration.parse(text))
+    except msgspec.ValidationError as error:
+        problem, _, name = str(error).partition(" - at `$.")
+        subject = f"{noun} {name.rstrip('`')!r}" if name else noun
+        raise UserError(f"Bad {subject}: {problem.replace('`', '')}.") from None

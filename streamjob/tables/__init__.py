@@ -1,0 +1,1 @@
+"""The item tables that models are composed of."""

@@ -1,0 +1,90 @@
+"""Weighted items in a binary heap, in the order of a list: by weight, then by tiebreak.
+
+All that is ahead of an item lies at the top of the heap, so a scan costs as much as the item's rank,
+however many items there are and however many of them tie.
+"""
+
+import numpy as np
+
+from streamjob.engine.bar import UNLISTED, Bar, is_closed, offer, outranks
+from streamjob.engine.compiler import inline
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array
+
+# `places[handle]` is where an entry is now. A weight of 0 is no evidence, and is not listed.
+ENTRY = np.dtype([("weight", "f8"), ("tiebreak", "i8"), ("item", "i4"), ("handle", "i4")], align=True)
+
+
+@inline
+def push(heap: Array, places: Array, handle: int, item: int, tiebreak: int) -> None:
+    """Fill the heap's last place with an item of no weight, which must be reweighed next."""
+    entry = heap[len(heap) - 1]
+    entry.weight = 0.0
+    entry.tiebreak = tiebreak
+    entry.item = item
+    entry.handle = handle
+    places[handle] = len(heap) - 1
+
+
+@inline
+def reweigh(heap: Array, places: Array, handle: int, weight: float) -> None:
+    place = places[handle]
+    entry = heap[place]
+    tiebreak, item = entry.tiebreak, entry.item
+    if weight >= entry.weight:
+        while place:
+            parent = (place - 1) >> 1
+            if not outranks(weight, tiebreak, heap[parent].weight, heap[parent].tiebreak):
+                break
+            place = _move(heap, places, parent, place)
+    else:
+        while 2 * place + 1 < len(heap):
+            child = 2 * place + 1
+            left, right = heap[child], heap[min(child + 1, len(heap) - 1)]
+            child += outranks(right.weight, right.tiebreak, left.weight, left.tiebreak)
+            if not outranks(heap[child].weight, heap[child].tiebreak, weight, tiebreak):
+                break
+            place = _move(heap, places, child, place)
+    entry = heap[place]
+    entry.weight = weight
+    entry.tiebreak = tiebreak
+    entry.item = item
+    entry.handle = handle
+    places[handle] = place
+
+
+@inline
+def _move(heap: Array, places: Array, source: int, target: int) -> int:
+    heap[target] = heap[source]
+    places[heap[target].handle] = target
+    return source
+
+
+@inline
+def listed(weight: float) -> float:
+    return weight if weight > 0 else UNLISTED
+
+
+@inline
+def scan(heap: Array, query: Query, bar: Bar) -> Bar:
+    """Walk down breadth first, leaving out each subtree whose root does not clear the bar."""
+    queue = query.context.scratch.work
+    queue[0] = 0
+    head, tail = 0, _clears(heap, 0, bar) + 0 if len(heap) else 0
+    while head < tail and not is_closed(bar):
+        place = queue[head]
+        head += 1
+        bar = offer(query, bar, heap[place].item, heap[place].weight)
+        # Written without branches: whether a child clears the bar cannot be predicted.
+        queue[tail] = 2 * place + 1
+        tail += _clears(heap, 2 * place + 1, bar)
+        queue[tail] = 2 * place + 2
+        tail += _clears(heap, 2 * place + 2, bar)
+    return bar
+
+
+@inline
+def _clears(heap: Array, place: int, bar: Bar) -> bool:
+    entry = heap[min(place, len(heap) - 1)]
+    clears = outranks(entry.weight, entry.tiebreak, bar.score, bar.tiebreak)
+    return clears & (entry.weight > 0) & (place < len(heap))

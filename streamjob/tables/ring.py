@@ -1,0 +1,63 @@
+"""The distinct items among the last events, newest first.
+
+It is a move-to-front list, so neither memory nor a scan grows with the number of events it covers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.bar import UNLISTED, Bar, offer
+from streamjob.engine.compiler import inline
+from streamjob.engine.histories import NO_ITEM
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array, Sizes, grown, zeros
+
+# `entered` counts the entries up to the item's latest, so it is 0 for an item that never entered.
+_LINK = np.dtype([("entered", "i8"), ("older", "i4"), ("newer", "i4")], align=True)
+
+
+class Ring(NamedTuple):
+    size: int
+    links: Array  # by item
+    newest: Array
+    entries: Array
+
+    @classmethod
+    def empty(cls, size: int) -> "Ring":
+        return cls(size, zeros(0, _LINK), np.array([NO_ITEM], np.int64), zeros(1, np.int64))
+
+    def reserve(self, sizes: Sizes) -> "Ring":
+        return self._replace(links=grown(self.links, sizes.items))
+
+
+@inline
+def add(ring: Ring, item: int) -> None:
+    link, newest = ring.links[item], ring.newest[0]
+    if item != newest:
+        if link.entered:
+            ring.links[link.newer].older = link.older
+            if link.older != NO_ITEM:
+                ring.links[link.older].newer = link.newer
+        if newest != NO_ITEM:
+            ring.links[newest].newer = item
+        link.older = newest
+        ring.newest[0] = item
+    ring.entries[0] += 1
+    link.entered = ring.entries[0]
+
+
+@inline
+def score(ring: Ring, item: int) -> float:
+    """`size` for the latest entry, down to 1 for the oldest that is still in the ring."""
+    life = ring.links[item].entered - ring.entries[0] + ring.size
+    return float(life) if life > 0 else UNLISTED
+
+
+@inline
+def scan(ring: Ring, query: Query, bar: Bar) -> Bar:
+    item = ring.newest[0]
+    while item != NO_ITEM and score(ring, item) > bar.score:
+        bar = offer(query, bar, item, score(ring, item))
+        item = ring.links[item].older
+    return bar

@@ -1,0 +1,136 @@
+"""Rows of float32 as LLVM vectors, which stay in registers across a kernel's steps.
+
+Numba does not turn short loops over factors into good vector code. These operations compile on every
+CPU, and each fixes the order of its roundings, so results do not depend on the hardware.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+
+Vector = Any  # in kernels: supports + with another vector, and * with a number on the left
+
+
+def row_type(factors: int) -> np.dtype[Any]:
+    """A row, padded with zeros to whole cache lines. Its width is part of a kernel's signature."""
+    return np.dtype([("lanes", np.float32, (-(-factors // LANES) * LANES,))], align=True)
+
+
+class _VectorType(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector{width}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(ir.FloatType(), vector.width))
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, width: int) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(ir.FloatType(), width).as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(
+        vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
+    )
+
+
+def _spread(builder: Any, number: Any, width: int) -> Any:
+    single = ir.Constant(ir.VectorType(ir.FloatType(), 1), None)
+    return _shuffle(builder, builder.insert_element(single, number, ir.IntType(32)(0)), [0] * width)
+
+
+@intrinsic
+def load(_: Any, rows: Any, index: Any) -> Any:
+    vector = _VectorType(rows.dtype.size // 4)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, rows, *arguments, vector.width), align=4)
+
+    return vector(rows, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, rows: Any, index: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, row, value = arguments
+        builder.store(value, _pointer(context, builder, rows, array, row, vector.width), align=4)
+        return context.get_dummy_value()
+
+    return types.none(rows, types.intp, vector), generate
+
+
+@intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    """Adds the products block by block, then halves the block until one number is left."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        products = builder.fmul(*arguments)
+        total = _shuffle(builder, products, list(range(LANES)))
+        for start in range(LANES, left.width, LANES):
+            total = builder.fadd(total, _shuffle(builder, products, list(range(start, start + LANES))))
+        for half in (8, 4, 2, 1):
+            low, high = list(range(half)), list(range(half, 2 * half))
+            total = builder.fadd(_shuffle(builder, total, low), _shuffle(builder, total, high))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return types.float32(left, right), generate
+
+
+@intrinsic
+def at_least(_: Any, numbers: Any, start: Any, threshold: Any) -> Any:
+    """A bit for each of the LANES numbers from `start` on that reaches the threshold."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, index, limit = arguments
+        block = builder.load(_pointer(context, builder, numbers, array, index, LANES), align=4)
+        reached = builder.fcmp_ordered(">=", block, _spread(builder, limit, LANES))
+        return builder.zext(builder.bitcast(reached, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(numbers, types.intp, types.float32), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def _add(_: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments)
+
+    return left(left, right), generate
+
+
+@intrinsic
+def _scale(_: Any, number: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.fmul(_spread(builder, arguments[0], vector.width), arguments[1])
+
+    return vector(types.float32, vector), generate
+
+
+def _define(symbol: Callable[[Any, Any], Any], operation: Any) -> None:
+    @overload(symbol, jit_options={"forceinline": True})
+    def _(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (numba compares signatures)
+        return (lambda left, right: operation(left, right)) if isinstance(right, _VectorType) else None
+
+
+_define(operator.add, _add)
+_define(operator.mul, _scale)
