@@ -11,6 +11,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+YEAR_1, YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
+
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _LONGEST = 365_000 * DAY
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

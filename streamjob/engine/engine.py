@@ -18,7 +18,6 @@ from streamjob.engine.outcomes import Marks, Outcomes
 from streamjob.engine.query import Context, Query, Scratch
 from streamjob.engine.runner import Runner
 from streamjob.engine.state import Array, Sizes, grown, named_arrays, restored, zeros
-from streamjob.events import EVENTS
 from streamjob.settings import Settings
 
 
@@ -73,10 +72,6 @@ class Engine:
         times = np.array(batch["time"])
         events = histories.describe(Batch(times, users, items, Texts.of(batch["session"]), owned))
         return self._run_models(batch, events, int(np.count_nonzero(owned)))
-
-    def compile(self) -> None:
-        """Compile or load the kernels now, so that the first batch does not wait for them."""
-        self.process(pa.RecordBatch.from_pylist([], EVENTS))
 
     @property
     def clock(self) -> int | None:

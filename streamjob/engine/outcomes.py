@@ -1,6 +1,6 @@
 """What the engine finds for a batch of events. Every figure derives from these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -37,21 +37,30 @@ class Outcomes:
     def __len__(self) -> int:
         return len(self.position)
 
+    def __getitem__(self, rows: slice) -> "Outcomes":
+        columns = {name: column[..., rows] for name, column in vars(self.marks).items() if name != "diverged"}
+        marks = replace(self.marks, **columns)
+        user, item, picks = self.user[rows], self.item[rows], self.picks[:, rows]
+        return replace(self, position=self.position[rows], user=user, item=item, marks=marks, picks=picks)
+
+    @property
+    def slots(self) -> int:
+        """0 where the session protocol is off."""
+        return self.picks.shape[2]
+
     def ranks(self, model: int) -> pa.Int32Array:
         rank = self.marks.rank[model]
         return pa.array(rank, mask=rank == 0)
 
     def recommended(self, model: int, slot: int = 0) -> pa.StringArray:
         """The item in one slot of each event's recommendation; null where it was empty."""
-        if not self.picks.shape[2]:
+        if not self.slots:
             return pa.nulls(len(self), pa.string())
         picks = np.ascontiguousarray(self.picks[model, :, slot])
         return self.catalogue.take(pa.array(picks, mask=picks < 0)).cast(pa.string())
 
     def slot_columns(self, model: int) -> dict[str, pa.StringArray]:
-        return {
-            name: self.recommended(model, slot) for slot, name in enumerate(slot_names(self.picks.shape[2]))
-        }
+        return {name: self.recommended(model, slot) for slot, name in enumerate(slot_names(self.slots))}
 
 
 def slot_names(slots: int) -> list[str]:

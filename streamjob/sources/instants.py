@@ -10,13 +10,13 @@ from streamjob.engine.state import Array
 from streamjob.errors import UserError
 from streamjob.sources.cells import refuse_rows
 from streamjob.sources.dates import read_dates
+from streamjob.times import YEAR_1, YEAR_10000
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 # Between 1973 and 5138, a number of seconds has 9 to 11 digits, and no other unit's number has.
 _FEWEST_SECONDS, _MOST_SECONDS = 10**8, 10**11
-_YEAR_1, _YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
 
 _NUMBER = r"^-?\d+(\.\d*)?([eE]\+?\d+)?$"
 _ROUNDED = r"^\d(\.\d{0,7})?[eE]\+?(09|9|1\d)$"
@@ -36,7 +36,7 @@ def read_times(column: pa.ChunkedArray, time_format: str | None) -> tuple[Array,
         times, reading = _interpret(column, time_format)
     except pa.ArrowException as error:
         raise UserError(f"the times, of type {column.type}, cannot be read: {error}") from None
-    outside = (times < _YEAR_1) | (times >= _YEAR_10000)
+    outside = (times < YEAR_1) | (times >= YEAR_10000)
     refuse_rows(
         pa.array(outside), column, f"the time {{value}}, read as {reading}, is not in the years 1 to 9999"
     )
@@ -102,5 +102,5 @@ def _milliseconds(numbers: Array, unit: str) -> Any:
         # Rounding to microseconds first keeps 2.001 from becoming 2000.9999.
         return np.floor(np.round(numbers * (10**6 / per_second)) / 1000)
     if unit == "s":
-        return np.clip(numbers, _YEAR_1, _YEAR_10000) * 1000  # clipped, so that it cannot wrap around
+        return np.clip(numbers, YEAR_1, YEAR_10000) * 1000  # clipped, so that it cannot wrap around
     return numbers // (per_second // 1000)

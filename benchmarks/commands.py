@@ -1,0 +1,47 @@
+"""Wall time of whole commands: start-up, and generated logs that nothing was tuned on."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+RUNS = 3
+LOGS = {
+    "small.csv": "--events 1000",
+    "million.csv": "--events 1000000 --users 100000 --items 10000",
+    "ten-million.parquet": "--events 10000000 --users 70000 --items 10000 --days 5000",
+    "wide-catalogue.parquet": "--events 2000000 --users 500000 --items 1000000 --days 1000",
+    "one-user.parquet": "--events 100000 --users 1 --items 100000 --days 100",
+}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def seconds(arguments: str) -> float:
+            began = time.perf_counter()
+            command = [sys.executable, "-m", "streamjob", *arguments.split()]
+            environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+            subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+            return time.perf_counter() - began
+
+        for name, arguments in LOGS.items():
+            seconds(f"generate {name} {arguments}")
+        print("| command | generated with | seconds |\n|---|---|--:|")
+        print(
+            f"| `evaluate small.csv`, compiling | `{LOGS['small.csv']}` | {seconds('evaluate small.csv'):.2f} |"
+        )
+        for command, note in {
+            "--help": "",
+            **{f"evaluate {name}": f"`{how}`" for name, how in LOGS.items()},
+        }.items():
+            print(
+                f"| `{command}` | {note} | {statistics.median(seconds(command) for _ in range(RUNS)):.2f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from streamjob.cli.main import main
+
+main(prog_name="streamjob")

@@ -1,0 +1,201 @@
+"""The commands of the Kafka job."""
+
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from streamjob.cli.options import job_options, output_options, reading_options, settings_options
+from streamjob.errors import JobError, UserError
+
+if TYPE_CHECKING:
+    from streamjob.job.topics import Job
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--port", type=click.IntRange(1, 65535), default=9092)
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="kafka-data",
+    help="Where topics are kept.",
+)
+def broker(port: int, data: Path) -> None:
+    """Run a one-node Apache Kafka on loopback.
+
+    It needs Java 17 or later, and Maven to fetch Kafka the first time. Ctrl-C or SIGTERM stops it.
+    """
+    from streamjob.broker.server import HOST, failure, local_broker
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), local_broker(port, data) as kafka:
+        log.info("Kafka is ready at %s:%d, with its data in %s.", HOST, port, data)
+        kafka.wait()
+        raise failure(data)
+    log.info("Kafka has stopped.")
+
+
+@click.command()
+@reading_options
+@job_options
+@click.option(
+    "--speed", type=click.FloatRange(0, min_open=True), help="Pace by event time: 60 is a minute a second."
+)
+@click.option("--seed", type=click.IntRange(min=0), help="Orders equal times.  [default: the job's, or 0]")
+@click.option("--allow-late", is_flag=True, help="Send a log that starts before the job's clock.")
+def replay(
+    files: tuple[Path, ...],
+    broker: str,
+    name: str,
+    speed: float | None,
+    seed: int | None,
+    allow_late: bool,
+    **options: Any,
+) -> None:
+    """Send a log to a job on Kafka.
+
+    The job keeps the log's order and counts it once, even if it is sent again after an interruption.
+    """
+    from streamjob.cli.display import progress_bar
+    from streamjob.job.replay import Replayer, job_state
+    from streamjob.job.topics import Job
+    from streamjob.sources.log import Reading, read_log
+
+    job = Job(broker, name)
+    state = _run(job_state(job))
+    if seed is None:
+        seed = state.settings["seed"] if state else 0
+    clicks = read_log(files, Reading(**options), seed)
+    log.info(clicks.describe())
+    replayer = Replayer(job, clicks, state, allow_late)
+    if replayer.done:
+        log.info("The job already has %s of these events.", f"{replayer.done:,}")
+    with progress_bar("Sending", len(clicks.events)) as report:
+        _run(replayer.send(speed, report))
+    log.info("Sent %s events to %s.", f"{len(clicks.events) - replayer.done:,}", job.topic("events"))
+
+
+@click.command()
+@job_options
+@settings_options
+@click.option(
+    "--shards", type=click.IntRange(1, 256), default=1, show_default=True, help="Fixed for a job's life."
+)
+def worker(broker: str, name: str, shards: int, threads: int | None, **options: Any) -> None:
+    """Run the job: order, rank and count the events on Kafka.
+
+    Workers with the same --job share the work, and need the same settings.
+    """
+    from streamjob.job.topics import Job
+    from streamjob.job.worker import run_worker
+    from streamjob.settings import Settings
+
+    _run(run_worker(Job(broker, name), Settings.load(**options), shards, threads))
+
+
+@click.command()
+@job_options
+@output_options
+@click.option("--wait", is_flag=True, help="First wait until all that has been sent is counted.")
+@click.option(
+    "--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up waiting after this long."
+)
+@click.option(
+    "--since", metavar="TIME", help="Only windows that start at or after this (ISO 8601 or epoch ms)."
+)
+@click.option("--until", metavar="TIME", help="Only windows that start before this.")
+@click.option(
+    "--outcomes", is_flag=True, help="Print each event's outcomes as JSON lines, in place of figures."
+)
+def metrics(
+    broker: str,
+    name: str,
+    as_json: bool,
+    out: Path | None,
+    wait: bool,
+    timeout: float | None,
+    since: str | None,
+    until: str | None,
+    outcomes: bool,
+) -> None:
+    """Show a job's figures.
+
+    --out writes summary.json and windows.csv.
+    """
+    from streamjob.cli.display import progress_bar, show
+    from streamjob.cli.saving import staged, write_figures
+    from streamjob.job.results import input_ends, read_figures, wait_for
+    from streamjob.job.topics import Job
+
+    job, period = Job(broker, name), range(_instant(since, -(2**62)), _instant(until, 2**62))
+    if outcomes and out:
+        raise UserError("--outcomes prints to standard output, and cannot be used with --out.")
+    if wait:
+        ends = _run(input_ends(job))
+        with progress_bar("Waiting", sum(ends)) as report:
+            _run(wait_for(job, ends, timeout, report))
+    if outcomes:
+        _run(_print_outcomes(job, period))
+        return
+
+    tally, progress = _run(read_figures(job, period))
+    if late := progress.coverage.late:
+        log.warning("Late events, counted at the stream's clock: %s.", f"{late:,}")
+    if letters := progress.coverage.dead_letters:
+        log.warning(
+            "Records not counted, with their reasons in %s: %s.", job.topic("dead-letters"), f"{letters:,}"
+        )
+    if out:
+        with staged(out) as stage:
+            write_figures(stage, tally)
+    show(tally, as_json)
+
+
+async def _print_outcomes(job: "Job", period: range) -> None:
+    import msgspec
+
+    from streamjob.job.results import read_outcomes
+
+    async for rows in read_outcomes(job, period):
+        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
+
+
+def _instant(text: str | None, default: int) -> int:
+    from streamjob.times import parse_instant
+
+    if text is None:
+        return default
+    try:
+        return int(text) if text.isdecimal() and len(text) >= 12 else parse_instant(text)
+    except ValueError:
+        raise UserError(
+            f"{text!r} is not a time; write it like 2024-03-01, 2024-03-01T12:00Z or epoch ms."
+        ) from None
+
+
+def _run(work: Coroutine[Any, Any, T]) -> T:
+    import asyncio
+
+    from aiokafka.errors import KafkaError, ProducerFenced
+
+    # These log each retry as an error. What they cannot get past reaches us as an exception.
+    for library in ("aiokafka", "faust", "mode"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        return asyncio.run(work)
+    except ProducerFenced:
+        raise JobError(
+            "Another worker has taken over this one's role. Start it again to rejoin the job."
+        ) from None
+    except KafkaError as error:
+        raise JobError(f"Kafka failed: {error}") from None

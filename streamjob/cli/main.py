@@ -1,0 +1,46 @@
+import logging
+from typing import Any
+
+import click
+
+from streamjob.cli.files import demo, evaluate, generate
+from streamjob.cli.kafka import broker, metrics, replay, worker
+from streamjob.errors import JobError, UserError
+
+
+class _Mistake(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (UserError, OSError) as error:
+            raise _Mistake(str(error)) from None
+        except JobError as error:
+            raise click.ClickException(str(error)) from None
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looks up standard error each time, since a progress bar takes it over while it is shown.
+        click.echo(self.format(record), err=True)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="streamjob")
+def main() -> None:
+    """Recommenders that learn from a stream of clicks and are measured on it, event by event."""
+    notes = logging.getLogger("streamjob")
+    notes.handlers = [_Notes()]
+    notes.setLevel(logging.INFO)
+    notes.propagate = False
+
+
+for command in (demo, evaluate, generate, broker, replay, worker, metrics):
+    main.add_command(command)

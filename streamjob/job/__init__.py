@@ -1,0 +1,1 @@
+"""The Kafka job: events -> sequencer -> timeline -> rankers -> outcomes -> aggregator -> metrics."""

@@ -1,0 +1,240 @@
+"""Tasks on Faust agents. Every private name of Faust and aiokafka that the job touches is in this file.
+
+Faust gives the group membership, the assignment and the agents. Positions are ours: a task has its
+state in memory, so it goes on from its own offset and not from the group's.
+"""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import faust
+import mode
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
+from faust.transport.drivers import aiokafka as driver
+
+from streamjob.errors import JobError
+from streamjob.job.topics import Job
+
+_COMMIT_SECONDS = 1
+_STOP_SECONDS = 10
+
+log = logging.getLogger(__name__)
+_FAUST_LOG = logging.getLogger("faust")  # a service would otherwise log under the module of its subclass
+
+
+class Task(Protocol):
+    """The work on one partition. It lives for as long as this worker keeps the partition."""
+
+    async def apply(self, offset: int, value: bytes, committed: bool) -> None:
+        """Take each record once, in order, from the first. `committed`: an earlier task has applied it."""
+
+    async def run(self) -> None:
+        """Work beside `apply`, which is cancelled when the partition goes."""
+
+
+@dataclass
+class _Slot:
+    task: Task
+    running: asyncio.Task[None]
+    offset: int = 0  # of the next record to apply
+    committed: int = 0
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = _FAUST_LOG
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        # Faust has no settings for these. Its wait of 1.5 s lets an idle partition hold up busy ones.
+        consumer._fetch_max_wait_ms = 25
+        consumer._isolation_level = "read_committed"
+        return consumer
+
+
+class _Consumer(driver.Consumer):
+    logger = _FAUST_LOG
+    group: "Group"
+
+    def _new_consumer_thread(self) -> _ConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        self.group.generation = None
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
+        self.stop_flow()  # Faust leaves it on for a worker that had no partitions, ahead of the seek
+        await self.group.reassign({TopicPartition(*partition) for partition in assigned})
+        self.group.generation = generation_id
+        await super().on_partitions_assigned(assigned, generation_id)
+
+    async def seek_to_committed(self) -> dict[TopicPartition, int]:
+        if self.group.generation is None:
+            return {}
+        offsets = self.group.offsets()
+        await self.seek_wait(offsets)
+        return offsets
+
+    def on_buffer_full(self, partition: Any) -> None:
+        """A full buffer blocks the fetcher, which is enough. Faust would also idle for a second."""
+
+    def verify_event_path(self, now: float, partition: Any) -> None:
+        """Faust would log an error for every partition that is merely quiet."""
+
+    async def call(self, method: str, *arguments: Any) -> Any:
+        """Call aiokafka's consumer on its own thread."""
+        return await self._thread.call_thread(getattr(self._thread._ensure_consumer(), method), *arguments)
+
+    def coordinator_error(self) -> BaseException | None:
+        """After a fatal group error, aiokafka lives on and never consumes again."""
+        return self._thread._ensure_consumer()._coordinator._pending_exception
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _App(faust.App):
+    logger = _FAUST_LOG
+
+    class BootStrategy(faust.App.BootStrategy):
+        enable_kafka_producer = False  # it can lose a record without an error; tasks have their own
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self, loop=self.loop)
+
+
+class Group:
+    """This worker's share of the job: a Faust agent for each topic, and a task for each partition."""
+
+    def __init__(self, job: Job, roles: Mapping[str, Callable[[int], Task]]) -> None:
+        """`roles` says, for each topic, how to make the task of a partition."""
+        self.generation: int | None = None  # None during a rebalance
+        self._roles = roles
+        self._slots: dict[TopicPartition, _Slot] = {}
+        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self._scratch = tempfile.TemporaryDirectory(prefix="streamjob-")
+        self.app = _App(
+            job.name,
+            broker=[f"kafka://{server}" for server in job.servers],
+            broker_client_id=job.client_options["client_id"],
+            broker_session_timeout=10,
+            broker_heartbeat_interval=1,
+            agent_supervisor=mode.CrashingSupervisor,
+            stream_buffer_maxsize=8,
+            stream_recovery_delay=0,
+            stream_wait_empty=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+            datadir=self._scratch.name,
+            env={},  # or unprefixed variables, such as BROKER_URL, would override these
+            loop=asyncio.get_running_loop(),
+        )
+        for topic in roles:
+            channel = self.app.topic(topic, key_serializer="raw", value_serializer="raw", acks=False)
+            self.app.agent(channel, name=topic)(self._agent)
+        self._consumer: _Consumer = self.app.consumer
+        self._consumer.group = self
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Work until `stop` is set, or raise what went wrong."""
+        serving, stopping = self._watched(self._serve()), asyncio.create_task(stop.wait())
+        try:
+            await asyncio.wait([self._failure, stopping], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stopping.cancel()
+            serving.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._leave(), _STOP_SECONDS)
+            self._scratch.cleanup()
+        if self._failure.done():
+            raise self._failure.result()
+
+    async def reassign(self, assigned: set[TopicPartition]) -> None:
+        """Keep the tasks whose partitions came back, end those whose did not, and start the rest."""
+        try:
+            await self._end(self._slots.keys() - assigned)
+            for partition in assigned - self._slots.keys():
+                committed = await self._consumer.call("committed", partition)
+                task = self._roles[partition.topic](partition.partition)
+                self._slots[partition] = _Slot(task, self._watched(task.run()), committed=committed or 0)
+        except Exception as error:
+            self._fail(error)  # aiokafka would only log it
+        names = ", ".join(f"{topic}[{number}]" for topic, number in sorted(assigned))
+        log.info("Working on %s.", names or "nothing; standing by")
+
+    def offsets(self) -> dict[TopicPartition, int]:
+        return {partition: slot.offset for partition, slot in self._slots.items()}
+
+    async def _agent(self, stream: Any) -> None:
+        async for event in stream.events():
+            message = event.message
+            slot = self._slots.get(TopicPartition(message.topic, message.partition))
+            if slot is None:
+                continue
+            async with slot.lock:
+                # In a rebalance Faust drops some fetched records and delivers later ones. All come again.
+                if message.generation_id != self.generation or message.offset < slot.offset:
+                    continue
+                try:
+                    await slot.task.apply(message.offset, message.value, message.offset < slot.committed)
+                except Exception as error:
+                    self._fail(error)
+                else:
+                    slot.offset = message.offset + 1
+
+    async def _serve(self) -> None:
+        await self.app.start()
+        while True:
+            await asyncio.sleep(_COMMIT_SECONDS)
+            if error := self.app.crash_reason or self._consumer.coordinator_error():
+                raise JobError(f"The worker has lost its place in the consumer group: {error!r}")
+            if self.generation is not None:
+                await self._commit()
+
+    async def _commit(self) -> None:
+        """A commit that fails costs only some repeated outcomes, which the aggregator ignores."""
+        moved = {partition: slot for partition, slot in self._slots.items() if slot.offset > slot.committed}
+        offsets = {partition: slot.offset for partition, slot in moved.items()}
+        if offsets:
+            with suppress(KafkaError):
+                await self._consumer.call("commit", offsets)
+                for partition, slot in moved.items():
+                    slot.committed = offsets[partition]
+
+    async def _end(self, partitions: set[TopicPartition]) -> None:
+        for partition in partitions:
+            slot = self._slots.pop(partition)
+            slot.running.cancel()
+            await asyncio.wait([slot.running])
+
+    async def _leave(self) -> None:
+        self.generation = None
+        for slot in list(self._slots.values()):
+            async with slot.lock:
+                pass  # the record in hand is finished
+        await self._commit()
+        await self._end(set(self._slots))
+        await self.app.stop()
+
+    def _watched(self, work: Any) -> asyncio.Task[None]:
+        def report(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                self._fail(error)
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(report)
+        return task
+
+    def _fail(self, error: BaseException) -> None:
+        self.generation = None
+        if not self._failure.done():
+            self._failure.set_result(error)

@@ -1,0 +1,65 @@
+"""The order of replayed events: that of their numbers, however they were sent, resent or resumed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamjob.engine.state import Array
+from streamjob.events import EVENTS
+from streamjob.job.formats import Replay
+from streamjob.job.inbox import Inbox
+
+
+def take_next(inboxes: Sequence[Inbox], run: str, replay: Replay) -> pa.Table:
+    """Take the events that continue an open replay without a gap. Other records stay in Kafka."""
+    own = [_belongs(inbox, run) & ~_before_abandoning(inbox, replay) for inbox in inboxes]
+    numbers = [
+        np.where(mask, inbox.column("replay_seq"), -1) for inbox, mask in zip(inboxes, own, strict=True)
+    ]
+
+    places = np.concatenate(numbers) - replay.done
+    in_reach = np.flatnonzero((places >= 0) & (places < min(len(places), replay.size - replay.done)))
+    row_at = np.full(len(places) + 1, -1)
+    row_at[places[in_reach]] = in_reach
+    count = int((row_at < 0).argmax())
+    events = pa.concat_tables(inbox.rows.select(EVENTS.names) for inbox in inboxes).take(row_at[:count])
+    replay.done += count
+
+    for inbox, mask, number in zip(inboxes, own, numbers, strict=True):
+        spent = int(np.append(number >= replay.done, True).argmax())
+        others = inbox.pop(spent)["offset"].to_numpy()[~mask[:spent]]
+        if len(others):
+            inbox.pass_over(int(others[0]))
+    return events
+
+
+def already_done(inbox: Inbox, replays: Mapping[str, Replay]) -> Array:
+    """The rows that repeat events which are already in the timeline."""
+    done = np.zeros(len(inbox.rows), np.bool_)
+    for rows, replay in _known(inbox, replays):
+        done |= rows & ((inbox.column("replay_seq") < replay.done) | (replay.done == replay.size))
+    return done
+
+
+def abandoned(inbox: Inbox, replays: Mapping[str, Replay]) -> Array:
+    """The rows that were already in Kafka when their replay was given up on."""
+    stranded = np.zeros(len(inbox.rows), np.bool_)
+    for rows, replay in _known(inbox, replays):
+        stranded |= rows & _before_abandoning(inbox, replay)
+    return stranded
+
+
+def _known(inbox: Inbox, replays: Mapping[str, Replay]) -> Iterator[tuple[Array, Replay]]:
+    for run in replays.keys() & inbox.rows["replay_run"].unique().to_pylist():
+        yield _belongs(inbox, run), replays[run]
+
+
+def _belongs(inbox: Inbox, run: str) -> Array:
+    return pc.and_(pc.equal(inbox.rows["replay_run"], run), inbox.rows["letter"].is_null()).to_numpy()
+
+
+def _before_abandoning(inbox: Inbox, replay: Replay) -> Array:
+    ends = replay.abandoned_at
+    return inbox.column("offset") < (ends[inbox.partition] if inbox.partition < len(ends) else 0)

@@ -1,0 +1,113 @@
+"""Decides the one order of events, and writes it down as frames. It does no I/O and reads no clock."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamjob.events import EVENTS
+from streamjob.job import replays
+from streamjob.job.clients import MAX_RECORD_BYTES, Record
+from streamjob.job.formats import ControlRecord, Coverage, FrameHeader, Replay, encode_frame
+from streamjob.job.inbox import Inbox
+from streamjob.job.merge import merge
+from streamjob.job.topics import Job
+
+# A replay that brings nothing for this long stops holding back live events.
+ABANDON_SECONDS = 30
+
+_REMEMBERED_REPLAYS = 100  # an older one is kept out by the job's clock
+_FRAME_BYTES = MAX_RECORD_BYTES - 200_000  # leaves room for the header
+
+log = logging.getLogger(__name__)
+
+
+class Sequencer:
+    def __init__(self, job: Job, shards: int, state: ControlRecord, now: float) -> None:
+        self.state = state
+        self.inboxes = [Inbox(partition, offset) for partition, offset in enumerate(state.coverage.offsets)]
+        self._job = job
+        self._shards = shards
+        self._replay_moved_at = now
+
+    def step(self, now: float) -> list[Record]:
+        """Deal with what the inboxes allow. The records must be written in one transaction."""
+        state = self.state
+        events, letters = EVENTS.empty_table(), []
+        if state.open_replay is None and any(len(inbox.rows) for inbox in self.inboxes):
+            topic, seed = self._job.topic("events"), state.settings["seed"]
+            events, letters, replay = merge(self.inboxes, state.replays, topic, seed, now)
+            if replay:
+                self._open(*replay, now)
+        was_open = state.open_replay
+        if was_open is not None:
+            events = pa.concat_tables([events, self._continue(was_open, now)])
+
+        events, late = self._at_clock(events)
+        before = state.coverage
+        offsets = [inbox.covered for inbox in self.inboxes]
+        state.coverage = Coverage(offsets, before.late + late, before.dead_letters + len(letters))
+        if state.frames and not len(events) and state.coverage == before and state.open_replay == was_open:
+            return []
+        frames = list(self._frames(events, before))
+        return [
+            *(
+                Record(self._job.topic("timeline"), frame, None, shard)
+                for frame in frames
+                for shard in range(self._shards)
+            ),
+            *(Record(self._job.topic("dead-letters"), letter) for letter in letters),
+            Record(self._job.topic("control"), state.encode(), b"sequencer"),
+        ]
+
+    def _open(self, run: str, size: int, now: float) -> None:
+        known = self.state.replays
+        known[run] = known.pop(run, Replay(size))
+        if len(known) > _REMEMBERED_REPLAYS:
+            del known[next(iter(known))]
+        self.state.open_replay = run
+        self._replay_moved_at = now
+
+    def _continue(self, run: str, now: float) -> pa.Table:
+        replay = self.state.replays[run]
+        events = replays.take_next(self.inboxes, run, replay)
+        if len(events):
+            self._replay_moved_at = now
+        fetching = any(inbox.has_backlog and not inbox.is_full for inbox in self.inboxes)
+        if replay.done < replay.size:
+            if fetching or now - self._replay_moved_at < ABANDON_SECONDS:
+                return events
+            log.info(
+                "Replay %r has stalled at event %d of %d; live events go on.", run, replay.done, replay.size
+            )
+            replay.abandoned_at = [max(inbox.fetched_to, inbox.end or 0) for inbox in self.inboxes]
+        self.state.open_replay = None
+        for inbox in self.inboxes:
+            inbox.rewind()
+        return events
+
+    def _at_clock(self, events: pa.Table) -> tuple[pa.Table, int]:
+        """Move late events up to the stream's clock, and count them."""
+        if not len(events):
+            return events, 0
+        stated = events["time"].to_numpy()
+        times = np.maximum.accumulate(stated)
+        if self.state.clock is not None:
+            times = np.maximum(times, self.state.clock)
+        self.state.clock = int(times[-1])
+        return events.set_column(0, "time", pa.array(times)), int(np.count_nonzero(times > stated))
+
+    def _frames(self, events: pa.Table, coverage_before: Coverage) -> Iterator[bytes]:
+        """At least one frame. Only the last claims the new coverage."""
+        row_bytes = 20 + sum(
+            pc.binary_length(events[name]).to_numpy() for name in ("user", "item", "session")
+        )
+        frame_of_row = np.cumsum(row_bytes, dtype=np.int64) // _FRAME_BYTES
+        starts = [0, *(np.flatnonzero(np.diff(frame_of_row)) + 1).tolist()]
+        for start, end in zip(starts, [*starts[1:], len(events)], strict=True):
+            coverage = self.state.coverage if end == len(events) else coverage_before
+            header = FrameHeader(number=self.state.frames, settings=self.state.settings, coverage=coverage)
+            self.state.frames += 1
+            yield encode_frame(header, events.slice(start, end - start))
