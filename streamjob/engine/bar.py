@@ -46,31 +46,33 @@ def outranks(score: float, tiebreak: int, other_score: float, other_tiebreak: in
 @inline
 def is_closed(bar: Bar) -> bool:
     """Whether nothing more can clear the bar."""
-    return bar.score == np.inf and bar.tiebreak == _HIGHEST_TIEBREAK
+    return bar.found == bar.wanted and not bar.collects
 
 
 @inline
 def offer(query: Query, bar: Bar, item: int, score: float) -> Bar:
     """Put an item forward. One that is unknown, hidden from the user or offered before is ignored."""
-    if not score >= bar.score or not may_recommend(query, item):
+    if not 0 <= item < query.candidates:
         return bar
     scratch = query.context.scratch
-    tiebreak = query.context.tiebreaks[item]
-    if not outranks(score, tiebreak, bar.score, bar.tiebreak):
-        return bar
-    if scratch.offered[item] == scratch.cursor[0].round:
-        return bar
-    scratch.offered[item] = scratch.cursor[0].round
+    tiebreak, this_round = query.context.tiebreaks[item], scratch.cursor[0].round
+    # No short cuts: each of these is too hard to predict for a branch to pay.
+    clears = outranks(score, tiebreak, bar.score, bar.tiebreak)
+    clears &= may_recommend(query, item) & (scratch.offered[item] != this_round)
+    scratch.offered[item] = this_round
 
+    if not bar.collects:
+        if bar.found + clears == bar.wanted:
+            return Bar(np.inf, _HIGHEST_TIEBREAK, bar.wanted, bar.wanted, False)
+        return Bar(bar.score, bar.tiebreak, bar.found + clears, bar.wanted, False)
+    if not clears:
+        return bar
     found = min(bar.found + 1, bar.wanted)
-    if bar.collects:
-        _insert(query, found - 1, item, score, tiebreak)
+    _insert(query, found - 1, item, score, tiebreak)
     if found < bar.wanted:
-        return Bar(bar.score, bar.tiebreak, found, bar.wanted, bar.collects)
-    if bar.collects:
-        last = scratch.picks[found - 1]
-        return Bar(last.score, last.tiebreak, found, bar.wanted, True)
-    return Bar(np.inf, _HIGHEST_TIEBREAK, found, bar.wanted, False)
+        return Bar(bar.score, bar.tiebreak, found, bar.wanted, True)
+    last = scratch.picks[found - 1]
+    return Bar(last.score, last.tiebreak, found, bar.wanted, True)
 
 
 @inline

@@ -39,7 +39,7 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
             advance(model, event.time)
             before = _before(event, context)
             mark_seen(before)
-            if sheet.ranked[row] and may_recommend(before, event.item):
+            if sheet.ranked[row] and event.item < before.candidates and may_recommend(before, event.item):
                 target = score(model, before, event.item)
                 if target > UNLISTED:
                     ahead = scan(model, before, bar_at(before, event.item, target, sheet.top_k)).found

@@ -8,6 +8,8 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.seen import HEAD, Seen, in_tail
 from streamjob.engine.state import Array, grown, zeros
 
+SPARE_WORK = 256
+
 PICK = np.dtype([("score", "f8"), ("tiebreak", "i8"), ("item", "i8")], align=True)
 _CURSOR = np.dtype([("marked_user", "i8"), ("marked_length", "i8"), ("round", "i8")], align=True)
 
@@ -15,9 +17,9 @@ _CURSOR = np.dtype([("marked_user", "i8"), ("marked_length", "i8"), ("round", "i
 class Scratch(NamedTuple):
     """One thread's working memory. It is not state: no result depends on what was left in it."""
 
-    marks: Array  # by item: 1 + a user who has had it
+    marks: Array  # by item: ~user, for a user who has had it
     offered: Array  # by item: the last round in which it was offered
-    work: Array  # room for every item, for a model's own use
+    work: Array  # room for every item and SPARE_WORK more, for a model's own use
     picks: Array  # the best items so far, in order
     cursor: Array
 
@@ -29,7 +31,7 @@ class Scratch(NamedTuple):
         return Scratch(
             grown(self.marks, items),
             grown(self.offered, items),
-            grown(self.work, items + 2),
+            grown(self.work, items + SPARE_WORK),
             grown(self.picks, picks),
             self.cursor,
         )
@@ -54,24 +56,32 @@ class Query(NamedTuple):
 
 @inline
 def mark_seen(query: Query) -> None:
-    """Get `has_had` ready for this query."""
+    """Get `has_had` ready for this query.
+
+    A call marks at most HEAD more of the user's items, so a long history costs no more than a short
+    one, and is all marked once the user has had a few events in a row.
+    """
     lists, scratch = query.context.seen.lists, query.context.scratch
     cursor = scratch.cursor[0]
-    length = min(query.seen_count, HEAD)
-    for index in range(cursor.marked_length if cursor.marked_user == query.user else 0, length):
-        scratch.marks[lists.values[lists.spans[query.user].start + index]] = query.user + 1
+    marked = cursor.marked_length if cursor.marked_user == query.user else 0
     cursor.marked_user = query.user
-    cursor.marked_length = length
+    cursor.marked_length = min(query.seen_count, marked + HEAD)
+    if marked < query.seen_count:
+        start = lists.spans[query.user].start
+        for item in lists.values[start + marked : start + cursor.marked_length]:
+            scratch.marks[np.uint32(item)] = ~query.user
 
 
 @inline
 def has_had(query: Query, item: int) -> bool:
-    marked = (query.context.scratch.marks[item] == query.user + 1) & (query.seen_count > 0)
-    return marked | in_tail(query.context.seen, query.user, item, query.seen_count)
+    scratch = query.context.scratch
+    marked = (scratch.marks[np.uint32(item)] == ~query.user) & (query.seen_count > 0)
+    if query.seen_count > HEAD and scratch.cursor[0].marked_length < query.seen_count:
+        return marked or in_tail(query.context.seen, query.user, item, query.seen_count)
+    return marked
 
 
 @inline
 def may_recommend(query: Query, item: int) -> bool:
-    if not 0 <= item < query.candidates or item == query.reading:
-        return False
-    return not (query.context.hides_seen and has_had(query, item))
+    """Whether a candidate is allowed on this user's list."""
+    return (item != query.reading) & (not query.context.hides_seen & has_had(query, item))

@@ -81,6 +81,7 @@ class MatrixFactorization(Model, frozen=True):
             taste = state.retention * taste + step * traits
             target = np.float32(0)
         store(state.users.rows, event.user, taste)
+        factors.tighten(state.items, query, event.position)
         return squared_norms + dot(taste, taste) < _DIVERGED
 
     @staticmethod

@@ -9,9 +9,10 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import random_fraction
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, grown, zeros
-from streamjob.tables.vectors import LANES, Vector, at_least, dot, load, lowest_bit, row_type, store
+from streamjob.tables.vectors import LANES, Vector, dot, load, row_type, select, store
 
 _FIRST_RANGE = 0.01
+_STRETCH = 64  # items scored between two looks at the bar
 
 # Room for rounding and underflow, so that an item is never skipped because of either.
 _RELATIVE_SLACK = 0.999
@@ -32,13 +33,17 @@ class UserFactors(NamedTuple):
 class ItemFactors(NamedTuple):
     rows: Array
     squared_norms: Array
+    peaks: Array  # for each block of LANES items, at least the largest of their squared norms
 
     @classmethod
     def empty(cls, factors: int) -> "ItemFactors":
-        return cls(zeros(0, row_type(factors)), zeros(0, np.float32))
+        return cls(zeros(0, row_type(factors)), zeros(0, np.float32), zeros(0, np.float32))
 
     def reserve(self, sizes: Sizes) -> "ItemFactors":
-        return ItemFactors(grown(self.rows, sizes.items), grown(self.squared_norms, sizes.items + LANES))
+        # A scan reads whole blocks, and whole groups of LANES blocks.
+        blocks = (sizes.items // LANES**2 + 1) * LANES
+        rows, squared_norms = (grown(array, blocks * LANES) for array in (self.rows, self.squared_norms))
+        return ItemFactors(rows, squared_norms, grown(self.peaks, blocks))
 
 
 @inline
@@ -53,7 +58,9 @@ def store_item(items: ItemFactors, item: int, vector: Vector) -> float:
     """Set an item's row, and return its squared norm."""
     squared_norm = dot(vector, vector)
     store(items.rows, item, vector)
-    items.squared_norms[item] = squared_norm
+    items.squared_norms[np.uint32(item)] = squared_norm
+    block = np.uint32(item) // LANES
+    items.peaks[block] = max(items.peaks[block], squared_norm)
     return squared_norm
 
 
@@ -63,22 +70,55 @@ def score(items: ItemFactors, taste: Vector, item: int) -> float:
 
 
 @inline
+def tighten(items: ItemFactors, query: Query, turn: int) -> None:
+    """Bring one block's peak down to its longest item. Call it for each event, so that all get a turn."""
+    block = turn % ((query.candidates - 1) // LANES + 1)
+    peak = np.float32(0)
+    for squared_norm in items.squared_norms[block * LANES : (block + 1) * LANES]:
+        peak = max(peak, squared_norm)
+    items.peaks[block] = peak
+
+
+@inline
 def scan(items: ItemFactors, taste: Vector, query: Query, bar: Bar) -> Bar:
-    """A score is at most the product of two norms, so most items are too short to clear the bar."""
+    """A score is at most the product of two norms, so most items are too short to clear the bar.
+
+    Blocks are filtered by their peaks, their items by norm, and those by score. No filter branches on
+    an element, since which of them pass cannot be predicted.
+    """
     reach = _RELATIVE_SLACK / (dot(taste, taste) + _ABSOLUTE_SLACK)
-    shortest = _shortest(bar, reach)
+    work = query.context.scratch.work
+    blocks, long_items = work[: _STRETCH + LANES], work[_STRETCH + LANES :]
     # Newest first: they tend to score best, which raises or closes the bar soonest.
-    for start in range((query.candidates - 1) // LANES * LANES, -1, -LANES):
-        long_enough = at_least(items.squared_norms, start, shortest)
-        if long_enough:
-            while long_enough:
-                item = start + lowest_bit(long_enough)
-                long_enough &= long_enough - 1
-                if item < query.candidates:
-                    bar = offer(query, bar, item, score(items, taste, item))
-            if is_closed(bar):
-                break
-            shortest = _shortest(bar, reach)
+    group = (query.candidates - 1) // LANES**2
+    block_count = next_block = 0
+    stretch = LANES
+    while (group >= 0 or next_block < block_count) and not is_closed(bar):
+        shortest = _shortest(bar, reach)
+        if next_block == block_count:
+            block_count = next_block = 0
+            while group >= 0 and block_count < stretch:
+                block_count += select(items.peaks, group * LANES, shortest, blocks, block_count)
+                group -= 1
+        item_count = 0
+        while next_block < block_count and item_count < stretch:
+            item_count += select(
+                items.squared_norms, blocks[next_block] * LANES, shortest, long_items, item_count
+            )
+            next_block += 1
+        bar = _offer_all(items, taste, long_items[:item_count], query, bar)
+        stretch = _STRETCH
+    return bar
+
+
+@inline
+def _offer_all(items: ItemFactors, taste: Vector, chosen: Array, query: Query, bar: Bar) -> Bar:
+    high = 0
+    for item in chosen:
+        chosen[np.uint32(high)] = item
+        high += score(items, taste, item) >= bar.score
+    for item in chosen[:high]:
+        bar = offer(query, bar, item, score(items, taste, item))
     return bar
 
 

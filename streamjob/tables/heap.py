@@ -72,19 +72,19 @@ def scan(heap: Array, query: Query, bar: Bar) -> Bar:
     queue[0] = 0
     head, tail = 0, _clears(heap, 0, bar) + 0 if len(heap) else 0
     while head < tail and not is_closed(bar):
-        place = queue[head]
+        place = np.uint32(queue[np.uint32(head)])
         head += 1
         bar = offer(query, bar, heap[place].item, heap[place].weight)
         # Written without branches: whether a child clears the bar cannot be predicted.
-        queue[tail] = 2 * place + 1
+        queue[np.uint32(tail)] = 2 * place + 1
         tail += _clears(heap, 2 * place + 1, bar)
-        queue[tail] = 2 * place + 2
+        queue[np.uint32(tail)] = 2 * place + 2
         tail += _clears(heap, 2 * place + 2, bar)
     return bar
 
 
 @inline
 def _clears(heap: Array, place: int, bar: Bar) -> bool:
-    entry = heap[min(place, len(heap) - 1)]
+    entry = heap[np.uint32(min(place, len(heap) - 1))]
     clears = outranks(entry.weight, entry.tiebreak, bar.score, bar.tiebreak)
     return clears & (entry.weight > 0) & (place < len(heap))

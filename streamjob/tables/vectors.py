@@ -18,6 +18,12 @@ LANES = 16
 
 Vector = Any  # in kernels: supports + with another vector, and * with a number on the left
 
+# For each byte, the places of its set bits first. A table is quick on all CPUs; `compress` is not.
+_EIGHT = ir.VectorType(ir.IntType(32), 8)
+_SET_BITS = ir.Constant.literal_array(
+    [_EIGHT(sorted(range(8), key=lambda bit: ~byte >> bit & 1)) for byte in range(256)]
+)
+
 
 def row_type(factors: int) -> np.dtype[Any]:
     """A row, padded with zeros to whole cache lines. Its width is part of a kernel's signature."""
@@ -48,7 +54,7 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
 
 
 def _spread(builder: Any, number: Any, width: int) -> Any:
-    single = ir.Constant(ir.VectorType(ir.FloatType(), 1), None)
+    single = ir.Constant(ir.VectorType(number.type, 1), None)
     return _shuffle(builder, builder.insert_element(single, number, ir.IntType(32)(0)), [0] * width)
 
 
@@ -90,24 +96,30 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def at_least(_: Any, numbers: Any, start: Any, threshold: Any) -> Any:
-    """A bit for each of the LANES numbers from `start` on that reaches the threshold."""
+def select(_: Any, numbers: Any, start: Any, threshold: Any, indices: Any, place: Any) -> Any:
+    """Of the LANES numbers from `start` on, write the indices of those that reach the threshold.
+
+    They go into `indices`, an int32 array, from `place` on, where LANES must fit. Returns how many there are.
+    """
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        array, index, limit = arguments
-        block = builder.load(_pointer(context, builder, numbers, array, index, LANES), align=4)
+        source, first, limit, target, offset = arguments
+        block = builder.load(_pointer(context, builder, numbers, source, first, LANES), align=4)
         reached = builder.fcmp_ordered(">=", block, _spread(builder, limit, LANES))
-        return builder.zext(builder.bitcast(reached, ir.IntType(LANES)), ir.IntType(64))
+        bits = builder.zext(builder.bitcast(reached, ir.IntType(LANES)), ir.IntType(64))
+        table = context.insert_unique_const(builder.module, "streamjob.set_bits", _SET_BITS)
+        data = context.make_array(indices)(context, builder, target).data
+        end = offset
+        for shift in range(0, LANES, 8):
+            byte = builder.and_(builder.lshr(bits, bits.type(shift)), bits.type(255))
+            lanes = builder.load(builder.gep(table, [bits.type(0), byte]), align=4)
+            base = builder.trunc(builder.add(first, bits.type(shift)), ir.IntType(32))
+            pointer = builder.bitcast(builder.gep(data, [end]), lanes.type.as_pointer())
+            builder.store(builder.add(lanes, _spread(builder, base, 8)), pointer, align=4)
+            end = builder.add(end, builder.ctpop(byte))
+        return builder.sub(end, offset)
 
-    return types.int64(numbers, types.intp, types.float32), generate
-
-
-@intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
-
-    return types.int64(types.int64), generate
+    return types.int64(numbers, types.intp, types.float32, indices, types.intp), generate
 
 
 @intrinsic
