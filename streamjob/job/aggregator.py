@@ -19,6 +19,7 @@ from streamjob.job.clients import (
     stop_producer,
 )
 from streamjob.job.formats import VERSION, Coverage, OutcomesRecord, ProgressRecord
+from streamjob.job.task import Task
 from streamjob.job.topics import Job
 from streamjob.metrics.tally import Tally
 from streamjob.settings import Settings
@@ -107,7 +108,7 @@ def _marks(record: OutcomesRecord) -> Marks:
     )
 
 
-class AggregatorTask:
+class AggregatorTask(Task):
     """The aggregator on the one partition of `outcomes`."""
 
     def __init__(self, job: Job, aggregator: Aggregator) -> None:

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import faust
 import mode
@@ -19,6 +19,7 @@ from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 
 from streamjob.errors import JobError
+from streamjob.job.task import Task
 from streamjob.job.topics import Job
 
 _COMMIT_SECONDS = 1
@@ -26,16 +27,6 @@ _STOP_SECONDS = 10
 
 log = logging.getLogger(__name__)
 _FAUST_LOG = logging.getLogger("faust")  # a service would otherwise log under the module of its subclass
-
-
-class Task(Protocol):
-    """The work on one partition. It lives for as long as this worker keeps the partition."""
-
-    async def apply(self, offset: int, value: bytes, committed: bool) -> None:
-        """Take each record once, in order, from the first. `committed`: an earlier task has applied it."""
-
-    async def run(self) -> None:
-        """Work beside `apply`, which is cancelled when the partition goes."""
 
 
 @dataclass
@@ -204,6 +195,8 @@ class Group:
         """A commit that fails costs only some repeated outcomes, which the aggregator ignores."""
         moved = {partition: slot for partition, slot in self._slots.items() if slot.offset > slot.committed}
         offsets = {partition: slot.offset for partition, slot in moved.items()}
+        for slot in moved.values():
+            await slot.task.settle()
         if offsets:
             with suppress(KafkaError):
                 await self._consumer.call("commit", offsets)
@@ -221,7 +214,8 @@ class Group:
         for slot in list(self._slots.values()):
             async with slot.lock:
                 pass  # the record in hand is finished
-        await self._commit()
+        if not self._failure.done():
+            await self._commit()
         await self._end(set(self._slots))
         await self.app.stop()
 

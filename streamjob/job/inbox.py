@@ -17,7 +17,7 @@ class Inbox:
         self._passed_over: int | None = None
 
     def add(self, rows: pa.Table) -> None:
-        self.rows = pa.concat_tables([self.rows, rows]).combine_chunks()
+        self.rows = pa.concat_tables([self.rows, rows])
 
     def column(self, name: str) -> Array:
         return self.rows[name].to_numpy()

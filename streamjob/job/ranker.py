@@ -17,6 +17,7 @@ from streamjob.job.formats import (
     decode_frame,
     require_same_settings,
 )
+from streamjob.job.task import Task
 from streamjob.job.topics import Job
 from streamjob.models import parse_model
 from streamjob.settings import Settings
@@ -100,18 +101,24 @@ def _json(values: list[Any]) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(values))
 
 
-class RankerTask:
+class RankerTask(Task):
     """A ranker on its partition of `timeline`."""
 
     def __init__(self, job: Job, ranker: Ranker, producer: AIOKafkaProducer) -> None:
         self._topic = job.topic("outcomes")
         self._ranker = ranker
         self._producer = producer
+        self._sending: asyncio.Task[None] | None = None
 
     async def apply(self, offset: int, value: bytes, committed: bool) -> None:
         # Kafka already has the outcomes of a committed frame, which is read only to rebuild the models.
         records = await asyncio.to_thread(self._ranker.rank, value, not committed)
-        await send_all(self._producer, [Record(self._topic, record) for record in records])
+        # Kafka stores one frame's outcomes while the next is ranked.
+        await self.settle()
+        self._sending = asyncio.create_task(
+            send_all(self._producer, [Record(self._topic, value) for value in records])
+        )
 
-    async def run(self) -> None:
-        """A ranker acts only on frames."""
+    async def settle(self) -> None:
+        if self._sending:
+            await asyncio.shield(self._sending)

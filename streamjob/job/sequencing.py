@@ -1,6 +1,8 @@
 """Runs the sequencer against Kafka."""
 
+import asyncio
 import time
+from dataclasses import dataclass
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
@@ -19,8 +21,12 @@ from streamjob.job.clients import (
 from streamjob.job.formats import ControlRecord, require_same_settings
 from streamjob.job.inbox import Inbox
 from streamjob.job.sequencer import Sequencer
+from streamjob.job.task import Task
 from streamjob.job.topics import Job
 from streamjob.settings import Settings
+
+# Few enough that their Python objects stay in the CPU's cache, and other work gets its turns.
+_RECORDS_AT_ONCE = 2048
 
 
 async def read_control(job: Job) -> ControlRecord | None:
@@ -29,25 +35,36 @@ async def read_control(job: Job) -> ControlRecord | None:
     return ControlRecord.decode(value) if value else None
 
 
-async def run_sequencer(job: Job, settings: Settings, shards: int) -> None:
-    """Until cancelled. A transaction that is cut short is aborted when the next sequencer starts."""
-    producer = new_producer(job, "sequencer")
-    try:
-        async with deadline():
-            # Starting fences the previous sequencer. Only after that is its last state final.
-            await producer.start()
-            state = await read_control(job) or ControlRecord(settings=settings.as_dict())
-        if state.frames:
-            require_same_settings(state.settings, settings)
-        async with reading(job, "events") as consumer:
-            await _sequence(job, Sequencer(job, shards, state, time.monotonic()), consumer, producer)
-    except OffsetOutOfRangeError as error:
-        raise JobError(
-            f"Kafka's retention removed events before the job had read them ({error}). "
-            "Its figures would have a gap; start a new job with --job NAME."
-        ) from None
-    finally:
-        await stop_producer(producer)
+@dataclass
+class SequencerTask(Task):
+    """Whoever is assigned the one partition of `control` runs the sequencer."""
+
+    job: Job
+    settings: Settings
+    shards: int
+
+    async def run(self) -> None:
+        """Until cancelled. A transaction that is cut short is aborted when the next sequencer starts."""
+        producer = new_producer(self.job, "sequencer")
+        try:
+            async with deadline():
+                # Starting fences the previous sequencer. Only after that is its last state final.
+                await producer.start()
+                state = await read_control(self.job)
+            if state:
+                require_same_settings(state.settings, self.settings)
+            state = state or ControlRecord(settings=self.settings.as_dict())
+            async with reading(self.job, "events") as consumer:
+                await _sequence(
+                    self.job, Sequencer(self.job, self.shards, state, time.monotonic()), consumer, producer
+                )
+        except OffsetOutOfRangeError as error:
+            raise JobError(
+                f"Kafka's retention removed events before the job had read them ({error}). "
+                "Its figures would have a gap; start a new job with --job NAME."
+            ) from None
+        finally:
+            await stop_producer(producer)
 
 
 async def _sequence(
@@ -76,27 +93,21 @@ async def _assign(consumer: AIOKafkaConsumer, partitions: list[TopicPartition], 
 
 
 async def _fetch(consumer: AIOKafkaConsumer, inboxes: dict[TopicPartition, Inbox]) -> None:
+    """Wait briefly for records, then take all that have arrived and that the inboxes have room for."""
     for partition, inbox in inboxes.items():
         if await consumer.position(partition) != inbox.fetched_to:
             consumer.seek(partition, inbox.fetched_to)
-        (consumer.pause if inbox.is_full else consumer.resume)(partition)
-    waiting = any(len(inbox.rows) for inbox in inboxes.values())
-    fetched = await consumer.getmany(timeout_ms=10 if waiting else 500)
+    wait_ms = 10 if any(len(inbox.rows) for inbox in inboxes.values()) else 500
+    while hungry := [partition for partition, inbox in inboxes.items() if not inbox.is_full]:
+        fetched = await consumer.getmany(*hungry, timeout_ms=wait_ms, max_records=_RECORDS_AT_ONCE)
+        for partition, records in fetched.items():
+            inboxes[partition].add(intake.parse(records, time.monotonic()))
+        if sum(map(len, fetched.values())) < _RECORDS_AT_ONCE:
+            break
+        wait_ms = 0
+        await asyncio.sleep(0)
+    else:
+        await asyncio.sleep(0.01)
     for partition, inbox in inboxes.items():
-        if partition in fetched:
-            inbox.add(intake.parse(fetched[partition], time.monotonic()))
         inbox.fetched_to = await consumer.position(partition)
         inbox.end = consumer.last_stable_offset(partition)
-
-
-class SequencerTask:
-    """Whoever is assigned the one partition of `control` runs the sequencer."""
-
-    def __init__(self, job: Job, settings: Settings, shards: int) -> None:
-        self._arguments = job, settings, shards
-
-    async def apply(self, offset: int, value: bytes, committed: bool) -> None:
-        """The records are the sequencer's own, and it reads the last when it starts."""
-
-    async def run(self) -> None:
-        await run_sequencer(*self._arguments)

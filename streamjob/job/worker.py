@@ -13,10 +13,11 @@ from streamjob.engine.ordering import in_order
 from streamjob.events import EVENTS
 from streamjob.job.aggregator import Aggregator, AggregatorTask
 from streamjob.job.clients import new_producer, stop_producer
-from streamjob.job.faust_adapter import Group, Task
+from streamjob.job.faust_adapter import Group
 from streamjob.job.formats import require_same_settings
 from streamjob.job.ranker import Ranker, RankerTask
 from streamjob.job.sequencing import SequencerTask, read_control
+from streamjob.job.task import Task
 from streamjob.job.topics import DEFINITIONS, Job, Topics
 from streamjob.models import parse_model
 from streamjob.settings import Settings

@@ -1,0 +1,78 @@
+"""The engine gives a model no more than it has earned, however it behaves."""
+
+import random
+
+import numpy as np
+import pytest
+
+from streamjob.engine.bar import UNLISTED, offer
+from streamjob.engine.compiler import inline
+from streamjob.engine.engine import Engine
+from streamjob.engine.model import Model
+from streamjob.settings import Settings
+from tests import reference
+from tests.helpers import START, event, random_events, rows_of, stream
+
+
+class Indifferent(Model, frozen=True):
+    """Scores every item alike, at times up to `until`."""
+
+    name = "indifferent"
+    until: int = 2**62
+
+    def new_state(self, seed):
+        return np.array([self.until])
+
+    @staticmethod
+    @inline
+    def learn(state, query, event):
+        return True
+
+    @staticmethod
+    @inline
+    def score(state, query, item):
+        return 1.0 if query.time <= state[0] else UNLISTED
+
+    @staticmethod
+    @inline
+    def scan(state, query, bar):
+        for item in range(query.candidates if query.time <= state[0] else 0):
+            bar = offer(query, bar, item, 1.0)
+        return bar
+
+
+class Unruly(Indifferent, frozen=True):
+    """Also offers duplicates, seen items, items that have not occurred yet, and NaN."""
+
+    @staticmethod
+    @inline
+    def scan(state, query, bar):
+        for _ in range(3):
+            for item in range(-3, query.candidates + 50):
+                bar = offer(query, bar, item, 1.0 if 0 <= item < query.candidates else 9.0)
+                bar = offer(query, bar, item, np.nan)
+            bar = offer(query, bar, query.last_item, 9.0)
+        return bar
+
+
+def outcomes(model, events, **options):
+    settings = Settings.load(models=[model.name], **options)
+    return rows_of(Engine(settings, [model]), settings, events)
+
+
+def test_equal_scores_earn_what_chance_would():
+    rng = random.Random(0)
+    events = [event(f"u{index}", f"i{rng.randrange(100)}") for index in range(20_000)]
+    assert reference.figures(outcomes(Indifferent(), events, top_k=10))["hit_rate"] == pytest.approx(
+        0.1, abs=0.01
+    )
+
+
+def test_silence_is_a_miss():
+    events = stream(" ".join(f"u{index}:a" for index in range(10)))
+    assert reference.figures(outcomes(Indifferent(until=START + 1000), events))["hit_rate"] == 0.1
+
+
+def test_duplicates_seen_items_and_unknown_items_earn_nothing():
+    events = random_events(600)
+    assert outcomes(Unruly(), events, top_k=10, slots=3) == outcomes(Indifferent(), events, top_k=10, slots=3)

@@ -1,0 +1,84 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamjob.engine.seen import HEAD
+from streamjob.sources.log import Reading, read_log
+from tests import reference
+from tests.helpers import MINUTE, START, event, random_events, run
+
+REFERENCES = {
+    "popularity": reference.Popularity,
+    "popularity:window=10m": lambda: reference.Popularity(window=10 * MINUTE),
+    "popularity:half_life=97m": lambda: reference.Popularity(half_life=97 * MINUTE),
+    "transitions": reference.Transitions,
+    "transitions:half_life=97m": lambda: reference.Transitions(half_life=97 * MINUTE),
+    "circular-buffer": reference.CircularBuffer,
+    "circular-buffer:size=3": lambda: reference.CircularBuffer(3),
+    "mf:negatives=5": lambda: reference.MatrixFactorization(negatives=5),
+    "mf:factors=20,negatives=3,regularization=0.01": lambda: reference.MatrixFactorization(20, 0.2, 3, 0.01),
+}
+# Sums of decayed weights that differ only in their last digits may come in either order.
+EXACT = [spec for spec in REFERENCES if "half_life" not in spec]
+
+
+def assert_agrees(spec, events, batch_size=257, **options):
+    expected = reference.outcomes(REFERENCES[spec](), events, **options)
+    assert run(spec, events, batch_size, **options) == [row | {"model": spec} for row in expected]
+
+
+@pytest.mark.parametrize("spec", REFERENCES)
+@pytest.mark.parametrize("repeats", ["skip", "drop", "score"])
+def test_every_outcome(spec, repeats):
+    assert_agrees(spec, random_events(800, seed=3), repeats=repeats, top_k=8, slots=2)
+
+
+@pytest.mark.parametrize("spec", EXACT)
+@given(
+    steps=st.lists(
+        st.tuples(
+            st.sampled_from("uvw"),
+            st.sampled_from("abcdé"),
+            st.sampled_from([0, 10, 30, 31, 1441]),
+            st.sampled_from(["", "s", "t"]),
+        ),
+        max_size=30,
+    ),
+    repeats=st.sampled_from(["skip", "drop", "score"]),
+    top_k=st.integers(1, 5),
+    slots=st.integers(1, 3),
+    batch_size=st.integers(1, 30),
+)
+def test_small_streams(spec, steps, repeats, top_k, slots, batch_size):
+    time, events = START, []
+    for user, item, minutes, session in steps:
+        time += minutes * MINUTE
+        events.append(event(user, item, time, session))
+    assert_agrees(spec, events, batch_size, repeats=repeats, top_k=top_k, slots=slots)
+
+
+@pytest.mark.parametrize("spec", ["popularity", "transitions", "mf:negatives=5"])
+def test_long_histories_that_take_turns(spec):
+    events = [event(f"u{index % 2}", f"i{index * 7 % 1201}", START + index) for index in range(2600)]
+    events = [dict(each, item=f"i{index // 2 * (3 + index % 2) % 1201}") for index, each in enumerate(events)]
+    assert len({each["item"] for each in events if each["user"] == "u0"}) > 2 * HEAD
+    assert_agrees(spec, events)
+
+
+def test_the_seed_orders_equal_scores():
+    events = random_events(300)
+    assert_agrees("popularity", events, seed=7)
+    assert run("popularity", events, seed=7) != run("popularity", events)
+
+
+def test_decayed_counts_keep_their_order_over_thousands_of_half_lives():
+    events = [event(f"u{index}", item, START + index * 1000 * MINUTE) for index, item in enumerate("aaabca")]
+    assert run("popularity:half_life=1s", events)[-1]["rank"] == 3
+
+
+@pytest.mark.parametrize("spec", ["popularity", "transitions", "circular-buffer"])
+@pytest.mark.parametrize(
+    ("log", "count"), [("globo/clicks.parquet", 8000), ("ml-latest-small/ratings.csv", 8000)]
+)
+def test_real_logs(real_data, spec, log, count):
+    assert_agrees(spec, read_log(real_data / log, Reading(), 0).events[:count].to_pylist(), 3000)
