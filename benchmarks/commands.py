@@ -30,17 +30,11 @@ def main() -> None:
         for name, arguments in LOGS.items():
             seconds(f"generate {name} {arguments}")
         print("| command | generated with | seconds |\n|---|---|--:|")
-        print(
-            f"| `evaluate small.csv`, compiling | `{LOGS['small.csv']}` | {seconds('evaluate small.csv'):.2f} |"
-        )
-        for command, note in {
-            "--help": "",
-            **{f"evaluate {name}": f"`{how}`" for name, how in LOGS.items()},
-        }.items():
-            print(
-                f"| `{command}` | {note} | {statistics.median(seconds(command) for _ in range(RUNS)):.2f} |",
-                flush=True,
-            )
+        print(f"| `evaluate small.csv`, first run | | {seconds('evaluate small.csv'):.2f} |")
+        commands = {"--help": ""} | {f"evaluate {name}": f"`{how}`" for name, how in LOGS.items()}
+        for command, note in commands.items():
+            median = statistics.median(seconds(command) for _ in range(RUNS))
+            print(f"| `{command}` | {note} | {median:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def show(tally: Tally, as_json: bool) -> None:
 
 def _leaderboard(rows: list[dict[str, Any]], tally: Tally) -> Table:
     settings = tally.settings
-    titles = {}
+    titles: dict[str, str] = {}
     if settings.runs_ranking:
         titles |= {"dcg": f"DCG@{settings.top_k}", "mrr": "MRR", "hit_rate": "hit rate"}
     if settings.runs_sessions:

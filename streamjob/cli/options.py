@@ -57,7 +57,9 @@ reading_options = _together(
         for role in ("user", "item", "time", "session")
     ),
     click.option(
-        "--time-format", metavar="FORMAT", help="s, ms, us, ns, or a pattern such as '%d/%m/%Y %H:%M'."
+        "--time-format",
+        metavar="FORMAT",
+        help="s, ms, us, ns, spreadsheet, or a pattern such as '%d/%m/%Y %H:%M'.",
     ),
     click.option(
         "--ties",

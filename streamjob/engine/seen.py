@@ -11,7 +11,7 @@ from streamjob.engine import pairs
 from streamjob.engine.compiler import inline
 from streamjob.engine.lists import Lists, extend
 from streamjob.engine.pairs import Pairs
-from streamjob.engine.state import Array, Sizes
+from streamjob.engine.state import Sizes
 
 # Going through this many of a user's first items is quicker than hashing; only later ones are indexed.
 HEAD = 512

@@ -17,6 +17,7 @@ import mode
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
+from mode.threads import WorkerThread
 
 from streamjob.errors import JobError
 from streamjob.job.task import Task
@@ -38,7 +39,20 @@ class _Slot:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
+class _DaemonThread(WorkerThread):
+    """A consumer that cannot stop, because the broker is away, must not keep the process alive."""
+
+    def run(self) -> None:
+        with suppress(asyncio.CancelledError):  # from a rebalance that the stop cut short
+            super().run()
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    Worker = _DaemonThread
     logger = _FAUST_LOG
 
     def _create_worker_consumer(self, transport: Any) -> Any:
@@ -62,8 +76,7 @@ class _Consumer(driver.Consumer):
 
     async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
         self.stop_flow()  # Faust leaves it on for a worker that had no partitions, ahead of the seek
-        await self.group.reassign({TopicPartition(*partition) for partition in assigned})
-        self.group.generation = generation_id
+        await self.group.reassign({TopicPartition(*partition) for partition in assigned}, generation_id)
         await super().on_partitions_assigned(assigned, generation_id)
 
     async def seek_to_committed(self) -> dict[TopicPartition, int]:
@@ -81,7 +94,8 @@ class _Consumer(driver.Consumer):
 
     async def call(self, method: str, *arguments: Any) -> Any:
         """Call aiokafka's consumer on its own thread."""
-        return await self._thread.call_thread(getattr(self._thread._ensure_consumer(), method), *arguments)
+        work = getattr(self._thread._ensure_consumer(), method)(*arguments)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop))
 
     def coordinator_error(self) -> BaseException | None:
         """After a fatal group error, aiokafka lives on and never consumes again."""
@@ -108,6 +122,7 @@ class Group:
     def __init__(self, job: Job, roles: Mapping[str, Callable[[int], Task]]) -> None:
         """`roles` says, for each topic, how to make the task of a partition."""
         self.generation: int | None = None  # None during a rebalance
+        self._leaving = False
         self._roles = roles
         self._slots: dict[TopicPartition, _Slot] = {}
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
@@ -139,7 +154,8 @@ class Group:
         """Work until `stop` is set, or raise what went wrong."""
         serving, stopping = self._watched(self._serve()), asyncio.create_task(stop.wait())
         try:
-            await asyncio.wait([self._failure, stopping], return_when=asyncio.FIRST_COMPLETED)
+            endings: list[asyncio.Future[Any]] = [self._failure, stopping]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
             stopping.cancel()
             serving.cancel()
@@ -149,18 +165,20 @@ class Group:
         if self._failure.done():
             raise self._failure.result()
 
-    async def reassign(self, assigned: set[TopicPartition]) -> None:
+    async def reassign(self, assigned: set[TopicPartition], generation: int) -> None:
         """Keep the tasks whose partitions came back, end those whose did not, and start the rest."""
+        if self._leaving:
+            return
         try:
             await self._end(self._slots.keys() - assigned)
             for partition in assigned - self._slots.keys():
-                committed = await self._consumer.call("committed", partition)
                 task = self._roles[partition.topic](partition.partition)
-                self._slots[partition] = _Slot(task, self._watched(task.run()), committed=committed or 0)
+                self._slots[partition] = _Slot(task, self._watched(task.run()))
         except Exception as error:
             self._fail(error)  # aiokafka would only log it
         names = ", ".join(f"{topic}[{number}]" for topic, number in sorted(assigned))
         log.info("Working on %s.", names or "nothing; standing by")
+        self.generation = None if self._leaving else generation
 
     def offsets(self) -> dict[TopicPartition, int]:
         return {partition: slot.offset for partition, slot in self._slots.items()}
@@ -168,7 +186,8 @@ class Group:
     async def _agent(self, stream: Any) -> None:
         async for event in stream.events():
             message = event.message
-            slot = self._slots.get(TopicPartition(message.topic, message.partition))
+            partition = TopicPartition(message.topic, message.partition)
+            slot = self._slots.get(partition)
             if slot is None:
                 continue
             async with slot.lock:
@@ -176,6 +195,8 @@ class Group:
                 if message.generation_id != self.generation or message.offset < slot.offset:
                     continue
                 try:
+                    if not slot.offset:
+                        slot.committed = await self._consumer.call("committed", partition) or 0
                     await slot.task.apply(message.offset, message.value, message.offset < slot.committed)
                 except Exception as error:
                     self._fail(error)
@@ -210,7 +231,7 @@ class Group:
             await asyncio.wait([slot.running])
 
     async def _leave(self) -> None:
-        self.generation = None
+        self._leaving, self.generation = True, None
         for slot in list(self._slots.values()):
             async with slot.lock:
                 pass  # the record in hand is finished
@@ -229,6 +250,6 @@ class Group:
         return task
 
     def _fail(self, error: BaseException) -> None:
-        self.generation = None
+        self._leaving, self.generation = True, None
         if not self._failure.done():
             self._failure.set_result(error)

@@ -35,7 +35,8 @@ class Sequencer:
     def step(self, now: float) -> list[Record]:
         """Deal with what the inboxes allow. The records must be written in one transaction."""
         state = self.state
-        events, letters = EVENTS.empty_table(), []
+        events = EVENTS.empty_table()
+        letters: list[bytes] = []
         if state.open_replay is None and any(len(inbox.rows) for inbox in self.inboxes):
             topic, seed = self._job.topic("events"), state.settings["seed"]
             events, letters, replay = merge(self.inboxes, state.replays, topic, seed, now)

@@ -15,6 +15,12 @@ def refuse_rows(bad: pa.ChunkedArray, column: pa.ChunkedArray, problem: str) -> 
         raise UserError(f"data row {row + 1}: {problem.replace('{value}', value)}")
 
 
+def all_match(column: pa.ChunkedArray, pattern: str) -> bool:
+    """The first rows are tried first, since most columns fail there."""
+    parts = (part.cast(pa.string()) for part in (column[:100], column))
+    return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
+
+
 def read_ids(column: pa.ChunkedArray, role: str) -> pa.ChunkedArray:
     """Ids as text; "" where a session is missing."""
     try:
@@ -24,6 +30,8 @@ def read_ids(column: pa.ChunkedArray, role: str) -> pa.ChunkedArray:
         ids = column.cast(pa.string()).fill_null("")
     except pa.ArrowException:
         raise UserError(f"the {role} ids are {column.type}; they must be text or whole numbers") from None
+    if all_match(ids, r"^(-?\d+\.0)?$"):
+        ids = pc.replace_substring_regex(ids, r"\.0$", "")  # such a frame, saved as text
     lengths = pc.binary_length(ids)
     if role != "session":
         refuse_rows(pc.equal(lengths, 0), ids, f"the {role} is empty")

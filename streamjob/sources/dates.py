@@ -57,9 +57,9 @@ def _parse(
 ) -> pa.ChunkedArray:
     """Epoch microseconds, or null. Without patterns, as ISO 8601."""
     database.register("texts", pa.table({"text": texts}))
-    # %Y takes two digits as a year of the first century.
     moment = "try_strptime(text, ?)" if patterns else _ISO
-    query = f"select case when year(moment) >= 100 then epoch_us(moment) end from (select {moment} as moment from texts)"
+    # %Y takes two digits as a year of the first century.
+    query = f"select if(year(m) >= 100, epoch_us(m), null) from (select {moment} as m from texts)"
     try:
         return database.sql(query, params=[patterns] if patterns else []).to_arrow_table().column(0)
     except duckdb.InvalidInputException as error:

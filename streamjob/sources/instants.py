@@ -8,12 +8,19 @@ import pyarrow.compute as pc
 
 from streamjob.engine.state import Array
 from streamjob.errors import UserError
-from streamjob.sources.cells import refuse_rows
+from streamjob.sources.cells import all_match, refuse_rows
 from streamjob.sources.dates import read_dates
-from streamjob.times import YEAR_1, YEAR_10000
+from streamjob.times import DAY, YEAR_1, YEAR_10000
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+_UNIT_NAMES = {
+    "s": "seconds",
+    "ms": "milliseconds",
+    "us": "microseconds",
+    "ns": "nanoseconds",
+    "spreadsheet": "spreadsheet days",
+}
+_SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051
 
 # Between 1973 and 5138, a number of seconds has 9 to 11 digits, and no other unit's number has.
 _FEWEST_SECONDS, _MOST_SECONDS = 10**8, 10**11
@@ -25,13 +32,16 @@ _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-5]\d)?)?$
 
 def read_times(column: pa.ChunkedArray, time_format: str | None) -> tuple[Array, str]:
     """The times, and how they were read. `time_format` is a unit or a strptime pattern."""
-    if time_format and time_format not in _PER_SECOND and "%" not in time_format:
+    if time_format and time_format not in _UNIT_NAMES and "%" not in time_format:
         raise UserError(
-            f"--time-format {time_format!r} is not s, ms, us, ns or a pattern like '%d/%m/%Y %H:%M'"
+            f"--time-format {time_format!r} is not s, ms, us, ns, spreadsheet "
+            "or a pattern like '%d/%m/%Y %H:%M'"
         )
     if not len(column):
         return np.zeros(0, np.int64), "no times"
     refuse_rows(column.is_null(nan_is_null=True), column, "the time is empty")
+    if column.type == pa.string():
+        refuse_rows(pc.equal(column, ""), column, "the time is empty")
     try:
         times, reading = _interpret(column, time_format)
     except pa.ArrowException as error:
@@ -57,14 +67,10 @@ def _interpret(column: pa.ChunkedArray, time_format: str | None) -> tuple[Array,
 
 def _holds_dates(column: pa.ChunkedArray, time_format: str | None) -> bool:
     if time_format:
-        return time_format not in _PER_SECOND
-    if _all_match(column[:100], _COMPACT_DATE) and _all_match(column, _COMPACT_DATE):
+        return time_format not in _UNIT_NAMES
+    if all_match(column, _COMPACT_DATE):
         return True
-    return not _is_numeric(column) and not _all_match(column[:1], _NUMBER)
-
-
-def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
-    return pc.all(pc.match_substring_regex(column.cast(pa.string()), pattern)).as_py()
+    return not _is_numeric(column) and not all_match(column[:1], _NUMBER)
 
 
 def _is_numeric(column: pa.ChunkedArray) -> bool:
@@ -85,6 +91,11 @@ def _numbers(column: pa.ChunkedArray) -> Array:
 
 def _unit(numbers: Array, column: pa.ChunkedArray) -> str:
     largest = numbers.max()
+    if numbers.min() >= _SPREADSHEET_1970 and largest < _SPREADSHEET_2100:
+        raise UserError(
+            f"times such as {largest} could be seconds or a spreadsheet's days; "
+            "say which with --time-format s or --time-format spreadsheet"
+        )
     unit = next((unit for unit, per in _PER_SECOND.items() if largest < _MOST_SECONDS * per), "ns")
     if unit != "s":
         refuse_rows(
@@ -97,6 +108,8 @@ def _unit(numbers: Array, column: pa.ChunkedArray) -> str:
 
 
 def _milliseconds(numbers: Array, unit: str) -> Any:
+    if unit == "spreadsheet":
+        return np.round((numbers - _SPREADSHEET_1970) * float(DAY))
     per_second = _PER_SECOND[unit]
     if numbers.dtype.kind == "f":
         # Rounding to microseconds first keeps 2.001 from becoming 2000.9999.

@@ -34,6 +34,10 @@ class Reading:
         if self.ties not in ("hash", "file"):
             raise unknown("order of ties", self.ties, ("hash", "file"))
 
+    @property
+    def named(self) -> dict[str, str | None]:
+        return {role: getattr(self, role) for role in EVENTS.names}
+
     @classmethod
     def take(cls, options: dict[str, Any]) -> "Reading":
         """Remove the options that concern reading from `options`, and return them."""
@@ -78,7 +82,7 @@ def _read_paths(paths: list[Path], reading: Reading) -> list[Log]:
         try:
             if path.resolve() in parts:
                 raise UserError("the file is given twice")
-            parts[path.resolve()] = _read_frame(read_file(path), reading)
+            parts[path.resolve()] = _read_frame(read_file(path, reading.named), reading)
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
     return list(parts.values())
@@ -88,7 +92,7 @@ def _read_frame(frame: Any, reading: Reading) -> Log:
     if isinstance(frame, list | tuple):
         names = dict.fromkeys(name for row in frame for name in row) or EVENTS.names
         frame = {name: [row.get(name) for row in frame] for name in names}
-    columns = find_columns(_header(frame), {role: getattr(reading, role) for role in EVENTS.names})
+    columns = find_columns(_header(frame), reading.named)
     try:
         table = pa.table({role: frame[name] for role, name in columns.items()})
     except (pa.ArrowException, OverflowError, KeyError) as error:

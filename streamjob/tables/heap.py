@@ -72,10 +72,11 @@ def scan(heap: Array, query: Query, bar: Bar) -> Bar:
     queue[0] = 0
     head, tail = 0, _clears(heap, 0, bar) + 0 if len(heap) else 0
     while head < tail and not is_closed(bar):
-        place = np.uint32(queue[np.uint32(head)])
+        place = queue[np.uint32(head)] & 0x7FFFFFFF
         head += 1
         bar = offer(query, bar, heap[place].item, heap[place].weight)
-        # Written without branches: whether a child clears the bar cannot be predicted.
+        # No branches, since whether a child clears the bar cannot be predicted. The casts and the
+        # mask spare numba's tests for negative indices.
         queue[np.uint32(tail)] = 2 * place + 1
         tail += _clears(heap, 2 * place + 1, bar)
         queue[np.uint32(tail)] = 2 * place + 2

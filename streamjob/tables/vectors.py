@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
@@ -63,7 +62,9 @@ def load(_: Any, rows: Any, index: Any) -> Any:
     vector = _VectorType(rows.dtype.size // 4)
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(_pointer(context, builder, rows, *arguments, vector.width), align=4)
+        return builder.load(
+            _pointer(context, builder, rows, arguments[0], arguments[1], vector.width), align=4
+        )
 
     return vector(rows, types.intp), generate
 

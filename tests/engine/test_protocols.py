@@ -12,7 +12,7 @@ DAY = 1440 * MINUTE
 
 @pytest.mark.parametrize(("top_k", "dcg"), [(3, 1 / math.log2(4)), (2, 0)])
 def test_the_target_at_rank_k_counts_and_the_next_does_not(top_k, dcg):
-    events = stream("u1:a u2:a u3:a u4:b u5:b u6:c") + [event("u7", "c", START + 2 * DAY)]
+    events = [*stream("u1:a u2:a u3:a u4:b u5:b u6:c"), event("u7", "c", START + 2 * DAY)]
     last = streamjob.evaluate(events, ["popularity"], top_k=top_k).windows.to_pylist()[-1]
     assert (last["ranked"], last["dcg"]) == (1, dcg)
 

@@ -39,7 +39,12 @@ def saved(tmp_path):
         CLEAN.replace("ann", '"ann"'),
         CLEAN.replace("user,item,time", "User ID,movieId,TS"),
         CLEAN.replace("bob", "\n,,\nbob"),
+        CLEAN.replace("bob", "  \nbob"),
         CLEAN.rstrip(),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\n", "\r"),
+        "sep=;\r\n\r\n" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        "\ufeff\n\n" + CLEAN,
         "\ufeff" + CLEAN,
         "Clicks in November\n\n" + CLEAN,
         "Clicks in November,,\n,,\n" + CLEAN,
@@ -95,6 +100,17 @@ def test_an_ambiguous_date_needs_its_format(saved):
     assert moment(read(log, time_format="%d/%m/%Y")[0]["time"]).month == 4
 
 
+def test_spreadsheet_days_need_their_format(saved):
+    log = saved("user,item,time\nu,a,45292.5\n")
+    with pytest.raises(UserError, match="--time-format spreadsheet"):
+        read(log)
+    assert moment(read(log, time_format="spreadsheet")[0]["time"]) == datetime(2024, 1, 1, 12, tzinfo=UTC)
+
+
+def test_whole_numbers_saved_as_floats_are_the_same_ids(saved):
+    assert read(saved("user,item\n1.0,1.0\n2.0,1.5\n")) == [event("1", "1.0", 0), event("2", "1.5", 0)]
+
+
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist, list])
 def test_frames(kind):
     assert read(kind(EVENTS)) == EVENTS
@@ -143,8 +159,11 @@ def test_columns_can_be_named_and_sessions_stand_in_for_users(saved):
         (CLEAN + "ann,a,soon\n", "data row 4: the time 'soon'"),
         (CLEAN + "ann,a,1700000000000\n", "units seem mixed"),
         (CLEAN + "ann,a,1.7E+09\n", "lost digits"),
-        (CLEAN + "ann,a,1700000000,extra\n", "log.csv"),
-        (CLEAN + "ann,a\n", "log.csv"),
+        (CLEAN + "ann,a,1700000000,extra\n", "line 5: Expected Number of Columns"),
+        pytest.param("user,item\n" + "ann,a\n" * 30_000 + "ann,a,b\n", "line 30002", id="a late long row"),
+        (CLEAN + "ann,a\n", "line 5"),
+        ('user,item,title\nann,a,"open\nbob,b,fine\n', "line 2: .*quote"),
+        pytest.param(b"user,item\n" + b"ann,a\n" * 30_000 + b"ann,\xe9\n", "UTF-8", id="a late bad byte"),
         (CLEAN + "x" * 1025 + ",a,1700000000\n", "over 1024 bytes"),
         ("user,item,time\nann,a,2024-02-30\n", "'2024-02-30'"),
         ("user,item,time\nann,a,03-04-24\n", "--time-format"),

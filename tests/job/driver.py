@@ -1,0 +1,77 @@
+"""The sequencer on partitions held in lists, with real serialisation and a clock that the test moves."""
+
+import json
+from types import SimpleNamespace
+
+from streamjob.job import intake
+from streamjob.job.formats import ControlRecord, Coverage, decode_frame
+from streamjob.job.sequencer import Sequencer
+from streamjob.job.topics import Job
+from streamjob.settings import Settings
+
+APPENDED = 1_800_000_000_000
+
+
+def record(value, offset=0, partition=0):
+    value = json.dumps(value).encode() if isinstance(value, dict) else value
+    return SimpleNamespace(
+        topic="test.events", partition=partition, offset=offset, timestamp=APPENDED, value=value
+    )
+
+
+def replayed(events, run="run"):
+    return [
+        each | {"replay_run": run, "replay_seq": number, "replay_size": len(events)}
+        for number, each in enumerate(events)
+    ]
+
+
+class Driver:
+    def __init__(self, partitions=3):
+        self.partitions = [[] for _ in range(partitions)]
+        self.now, self.frames, self.letters = 0.0, [], []
+        self.control = ControlRecord(
+            settings=Settings().as_dict(), coverage=Coverage([0] * partitions)
+        ).encode()
+        self.restart()
+
+    def restart(self):
+        self.sequencer = Sequencer(Job("test:1", "test"), 1, ControlRecord.decode(self.control), self.now)
+
+    def send(self, partition, *values):
+        for value in values:
+            self.partitions[partition].append(record(value, len(self.partitions[partition]), partition))
+
+    def step(self, seconds=0.0, fetches=None):
+        """Fetch from each partition, at most as many records as `fetches` says, then step."""
+        self.now += seconds
+        for inbox, records in zip(self.sequencer.inboxes, self.partitions, strict=True):
+            fetched = (
+                [] if inbox.is_full else records[inbox.fetched_to :][: fetches and fetches[inbox.partition]]
+            )
+            if fetched:
+                inbox.add(intake.parse(fetched, self.now))
+            inbox.fetched_to += len(fetched)
+            inbox.end = len(records)
+        for written in self.sequencer.step(self.now):
+            if written.topic == "test.timeline":
+                self.frames.append(written.value)
+            elif written.topic == "test.dead-letters":
+                self.letters.append(json.loads(written.value))
+            else:
+                self.control = written.value
+
+    def drain(self):
+        for _ in range(200):
+            self.step(0.1)
+            if self.state.coverage.offsets == [len(records) for records in self.partitions]:
+                return self.events
+        raise AssertionError("the sequencer is stuck")
+
+    @property
+    def state(self):
+        return ControlRecord.decode(self.control)
+
+    @property
+    def events(self):
+        return [each for frame in self.frames for each in decode_frame(frame)[1].to_pylist()]

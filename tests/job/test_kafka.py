@@ -1,0 +1,284 @@
+"""The job on Apache Kafka. This is also the contract test of the private names in faust_adapter.py."""
+
+import json
+import signal
+import time
+from importlib.resources import files
+
+import jsonschema
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+
+import streamjob
+from streamjob.sources.synthetic import NewsStream
+from tests.helpers import START, command, event, random_events, stream
+from tests.job.cluster import eventually
+
+pytestmark = pytest.mark.kafka
+
+FOUR_MODELS = ["-mpopularity", "-mtransitions", "-mcircular-buffer", "-mmf"]
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    path = tmp_path_factory.mktemp("log") / "log.parquet"
+    pq.write_table(pa.concat_tables(NewsStream(3000, 500, 14, seed=1).chunks(80_000)), path)
+    return path
+
+
+def saved(events, path):
+    pq.write_table(pa.Table.from_pylist(events), path)
+    return path
+
+
+def assert_same_figures(job, log, settings):
+    command("evaluate", log, *settings, "--out", job.folder / "file")
+    job.figures("--out", job.folder / "kafka")
+    for name in ("summary.json", "windows.csv"):
+        assert (job.folder / "kafka" / name).read_text() == (job.folder / "file" / name).read_text()
+
+
+def counted(job):
+    """The number of events in the published figures."""
+    progress = [value for _, value in job.consume("metrics") if value["kind"] == "progress"]
+    return progress[-1]["summary"]["events"] if progress else 0
+
+
+def replay_and_work(job, log, settings, worker_first):
+    if worker_first:
+        job.worker(*settings)
+    job.command("replay", log)
+    if not worker_first:
+        job.worker(*settings)
+    assert_same_figures(job, log, settings)
+
+
+@pytest.mark.parametrize("worker_first", [True, False])
+def test_a_replay_gives_the_figures_of_the_file(job, log, worker_first):
+    replay_and_work(job, log, [*FOUR_MODELS, "--window", "1h"], worker_first)
+
+
+@pytest.mark.parametrize("worker_first", [True, False])
+def test_all_of_globo(job, real_data, worker_first):
+    replay_and_work(job, real_data / "globo/clicks.parquet", FOUR_MODELS, worker_first)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "--repeats drop --seed 5 --top-k 7 --protocol ranking -mmf:learning_rate=1e6",
+        "--repeats score --slots 3 --protocol session --session-gap 1m",
+    ],
+)
+def test_other_settings_and_every_outcome(job, tmp_path, settings):
+    settings = [*settings.split(), "-mtransitions", "-mmf"]
+    names = ["007", "7", "NA", "a/b", "é", "9223372036854775808", '"\\\x1b']
+    log = saved([event(name, name) for name in names] + random_events(2000), tmp_path / "log.parquet")
+    job.worker(*settings)
+    eventually(lambda: job.consume("metrics"))
+    job.command("replay", log)  # takes the job's seed
+    assert_same_figures(job, log, settings)
+
+    def in_order(rows):
+        return sorted(rows, key=lambda row: (row["position"], row["model"]))
+
+    printed = map(json.loads, job.command("metrics", "--outcomes").stdout.splitlines())
+    assert in_order(printed) == in_order(pq.read_table(tmp_path / "file/outcomes.parquet").to_pylist())
+
+
+def test_a_backlog_of_live_events_gives_the_figures_of_the_file(job, tmp_path):
+    events = random_events(20_000, users=300)
+    job.command("replay", saved(events[:1], tmp_path / "first.parquet"))  # creates the topic
+    later = [each for each in events if each["time"] > START + 10**6]
+    job.produce(later, **{"compression.type": "zstd"})
+    job.worker(*FOUR_MODELS)
+    assert_same_figures(job, saved(events[:1] + later, tmp_path / "all.parquet"), FOUR_MODELS)
+
+
+def test_bad_records_become_dead_letters_and_the_job_goes_on(job):
+    job.worker("-mpopularity")
+    bad = [
+        b"{broken",
+        None,
+        event("u", "x" * 900_000),
+        event("u", "a", 4_070_908_800_000),
+        event("u", "a", 1_700_000_000),
+    ]
+    job.produce([{"user": 1, "item": 2}, *bad, {"user": "2", "item": "2"}], partition=0)
+    figures = job.figures()
+    assert (figures["events"], figures["models"][0]["hit_rate"]) == (2, 0.5)
+    letters = [letter for _, letter in job.consume("dead-letters")]
+    assert [letter["offset"] for letter in letters] == [1, 2, 3, 4, 5]
+    for letter, reason in zip(
+        letters, ["malformed", "tombstone", "over 1024", "ahead", "before 1990"], strict=True
+    ):
+        assert reason in letter["reason"]
+    assert "dead-letters: 5" in job.command("metrics").stderr
+
+
+def test_public_records_follow_their_schemas(job, tmp_path):
+    job.worker("-mpopularity", "-mtransitions")
+    job.command("replay", saved(random_events(300), tmp_path / "log.parquet"))
+    job.produce([b"[]"], partition=1)
+    job.figures()
+    for kind in ("events", "outcomes", "metrics", "dead-letters"):
+        schema = json.loads((files("streamjob") / "topics" / f"{kind}.schema.json").read_text())
+        records = job.consume(kind)
+        assert records
+        for _, value in records:
+            jsonschema.validate(value, schema)
+
+
+def test_history_then_live_events_and_nothing_twice(job, tmp_path):
+    history = random_events(500)
+    log = saved(history, tmp_path / "log.parquet")
+    job.command("replay", log)
+    job.command("replay", log)
+    job.produce([{"user": f"u{index}", "item": "i0"} for index in range(7)])
+    job.worker("-mpopularity")
+    assert job.figures()["events"] == 507
+    assert job.figures("--until", "2025-01-01") == streamjob.evaluate(history, ["popularity"]).as_dict()
+    assert job.figures("--since", "2025-01-01")["events"] == 7
+    assert "Sent 0 events" in job.command("replay", log).stderr
+    assert (
+        "log ends at" in job.command("replay", saved(history[:9], tmp_path / "old.parquet"), status=2).stderr
+    )
+
+
+def test_a_log_that_overlaps_the_counted_one_is_refused_unless_allowed(job, tmp_path):
+    events = stream("a:a b:b c:c d:d")
+    job.worker("-mpopularity")
+    job.command("replay", saved(events[:3], tmp_path / "first.parquet"))
+    job.figures()
+    overlapping = saved(events[1:], tmp_path / "second.parquet")
+    assert "--allow-late" in job.command("replay", overlapping, status=2).stderr
+    job.command("replay", overlapping, "--allow-late")
+    assert "stream's clock: 1." in job.command("metrics", "--wait").stderr
+
+
+def test_a_replay_that_died_is_resumed(job, log):
+    job.worker("-mtransitions")
+    paced = job.start("replay", log, "--speed", 14 * 86_400 / 30)
+    eventually(lambda: counted(job))
+    paced.kill()
+    paced.wait()
+    resumed = job.command("replay", log).stderr
+    assert "already has" in resumed
+    assert "Sent 0 " not in resumed
+    assert_same_figures(job, log, ["-mtransitions"])
+
+
+def test_a_restarted_worker_rebuilds_without_repeating_its_outcomes(job, tmp_path):
+    events = [dict(each, time=START + 1000 * index) for index, each in enumerate(random_events(3000))]
+    worker = job.worker(*FOUR_MODELS)
+    job.command("replay", saved(events[:2000], tmp_path / "first.parquet"))
+    job.figures()
+    worker.terminate()
+    assert worker.wait() == 0
+    assert "Traceback" not in worker.log.read_text()
+
+    job.command("replay", saved(events[2000:], tmp_path / "second.parquet"))
+    job.worker(*FOUR_MODELS)
+    assert_same_figures(job, saved(events, tmp_path / "all.parquet"), FOUR_MODELS)
+    assert sum(len(record["time"]) for _, record in job.consume("outcomes")) == 3000
+
+
+def test_workers_join_die_and_take_over(job, log):
+    settings = [*FOUR_MODELS, "--shards", 2]
+    first = job.worker(*settings)
+    job.start("replay", log, "--speed", 14 * 86_400 / 20)
+    eventually(lambda: counted(job))
+    others = [job.worker(*settings) for _ in range(3)]  # more workers than partitions to go round
+    first.kill()
+    others[0].terminate()
+    assert job.workers[1].wait() == 0
+    assert_same_figures(job, log, FOUR_MODELS)
+    assert [worker.poll() for worker in others] == [0, None, None]
+    published = [
+        value["summary"]["events"] for _, value in job.consume("metrics") if value["kind"] == "progress"
+    ]
+    assert published == sorted(published)
+
+
+def test_a_worker_that_wakes_after_being_replaced_does_no_harm(job, log):
+    sleeper = job.worker("-mtransitions")
+    replay = job.start("replay", log, "--speed", 14 * 86_400 / 20)
+    eventually(lambda: counted(job))
+    sleeper.send_signal(signal.SIGSTOP)
+    job.worker("-mtransitions")
+    before = counted(job)
+    eventually(lambda: counted(job) > before)
+    sleeper.send_signal(signal.SIGCONT)
+    assert replay.wait() == 0
+    job.worker("-mtransitions")  # as a supervisor would, since a fenced worker exits
+    assert_same_figures(job, log, ["-mtransitions"])
+
+
+def test_a_worker_with_other_settings_is_refused(job):
+    job.worker("-mpopularity")
+    eventually(lambda: job.consume("control"))
+    assert (
+        "top_k: the job has 100, this worker 5"
+        in job.command("worker", "-mpopularity", "--top-k", 5, status=2).stderr
+    )
+    assert "has 1 shards" in job.command("worker", "-mpopularity", "--shards", 2, status=2).stderr
+
+
+def test_a_topic_that_would_lose_data_is_refused(job):
+    admin = AdminClient({"bootstrap.servers": job.broker})
+    for created in admin.create_topics([NewTopic(f"{job.name}.timeline", 1, 1)]).values():
+        created.result()
+    assert "retention.ms" in job.command("worker", status=2).stderr
+
+
+def test_a_timeline_with_records_removed_stops_the_worker(job):
+    worker = job.worker("-mpopularity")
+    job.produce(stream("ann:a"))
+    job.figures()
+    worker.terminate()
+    worker.wait()
+    admin = AdminClient({"bootstrap.servers": job.broker})
+    for deleted in admin.delete_records([TopicPartition(f"{job.name}.timeline", 0, 1)]).values():
+        deleted.result()
+    assert "needs frame 0" in job.command("worker", "-mpopularity", status=1).stderr
+
+
+def test_new_partitions_and_transactional_producers_are_read(job):
+    job.worker("-mpopularity")
+    topic = f"{job.name}.events"
+    admin = AdminClient({"bootstrap.servers": job.broker})
+    admin.create_partitions([NewPartitions(topic, 9)])[topic].result()
+    eventually(lambda: len(admin.list_topics(topic).topics[topic].partitions) == 9)
+    producer = Producer({"bootstrap.servers": job.broker, "transactional.id": job.name})
+    producer.init_transactions()
+    for finish in (producer.commit_transaction, producer.abort_transaction):
+        producer.begin_transaction()
+        producer.produce(topic, json.dumps(event("ann", "a")), partition=8)
+        producer.flush()
+        finish()
+    assert job.figures()["events"] == 1
+
+
+def test_lag_tools_see_the_input_consumed(job):
+    job.worker("-mpopularity")
+    job.produce(stream("ann:a bob:b"), partition=3)
+    job.figures()
+    consumer = Consumer({"bootstrap.servers": job.broker, "group.id": f"{job.name}.sequencer"})
+    assert consumer.committed([TopicPartition(f"{job.name}.events", 3)])[0].offset == 2
+    consumer.close()
+
+
+def test_a_replay_can_be_paced(job, tmp_path):
+    log = saved([event("ann", "a"), event("ann", "b", START + 30_000)], tmp_path / "log.parquet")
+    began = time.monotonic()
+    job.command("replay", log, "--speed", 10)
+    assert time.monotonic() - began > 3
+
+
+def test_metrics_says_when_there_is_nothing_to_wait_for(job, tmp_path):
+    assert "no results" in job.command("metrics", status=2).stderr
+    job.command("replay", saved(stream("ann:a"), tmp_path / "log.parquet"))
+    assert "covered 0 of 1" in job.command("metrics", "--wait", "--timeout", 0.3, status=1).stderr
