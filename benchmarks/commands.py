@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 
-RUNS = 3
 LOGS = {
     "small.csv": "--events 1000",
     "million.csv": "--events 1000000 --users 100000 --items 10000",
@@ -33,7 +32,8 @@ def main() -> None:
         print(f"| `evaluate small.csv`, first run | | {seconds('evaluate small.csv'):.2f} |")
         commands = {"--help": ""} | {f"evaluate {name}": f"`{how}`" for name, how in LOGS.items()}
         for command, note in commands.items():
-            median = statistics.median(seconds(command) for _ in range(RUNS))
+            runs = 1 if command.endswith(".parquet") else 5
+            median = statistics.median(seconds(command) for _ in range(runs))
             print(f"| `{command}` | {note} | {median:.2f} |", flush=True)
 
 

@@ -56,7 +56,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self.as_dict(), order="sorted")).hexdigest()[:12]
+        """Leaves out what is at its default, so that a new setting does not change a stored job's id."""
+        defaults = Settings(models=()).as_dict()
+        chosen = {name: value for name, value in self.as_dict().items() if value != defaults[name]}
+        return hashlib.sha256(msgspec.json.encode(chosen, order="sorted")).hexdigest()[:12]
 
     @property
     def runs_ranking(self) -> bool:

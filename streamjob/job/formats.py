@@ -125,10 +125,11 @@ def decode_frame(value: bytes) -> tuple[FrameHeader, pa.RecordBatch]:
 
 def require_same_settings(running: dict[str, Any], ours: Settings) -> None:
     """Figures of different settings must never mix."""
+    theirs = Settings.load(**running).as_dict()
     differences = [
-        f"\n  {name}: the job has {running.get(name)!r}, this worker {value!r}"
-        for name, value in msgspec.json.decode(msgspec.json.encode(ours.as_dict())).items()
-        if running.get(name) != value
+        f"\n  {name}: the job has {theirs[name]!r}, this worker {value!r}"
+        for name, value in ours.as_dict().items()
+        if theirs[name] != value
     ]
     if differences:
         raise UserError(

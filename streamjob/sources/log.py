@@ -59,7 +59,7 @@ class Log:
 
 
 def read_log(source: Any, reading: Reading, seed: int) -> Log:
-    """`source` is a path, a list of paths, a data frame, a dict of columns or a list of dicts."""
+    """`source` is a path, a list of paths, a data frame, a dict of columns, or one or more events as dicts."""
     if isinstance(source, str | os.PathLike):
         source = [source]
     if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
@@ -89,6 +89,8 @@ def _read_paths(paths: list[Path], reading: Reading) -> list[Log]:
 
 
 def _read_frame(frame: Any, reading: Reading) -> Log:
+    if isinstance(frame, Mapping) and any(isinstance(value, str | int) for value in frame.values()):
+        frame = [frame]  # one event, whose ids would otherwise be taken for columns of characters
     if isinstance(frame, list | tuple):
         names = dict.fromkeys(name for row in frame for name in row) or EVENTS.names
         frame = {name: [row.get(name) for row in frame] for name in names}

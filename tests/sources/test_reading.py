@@ -116,6 +116,10 @@ def test_frames(kind):
     assert read(kind(EVENTS)) == EVENTS
 
 
+def test_one_event():
+    assert read({"user": "ab", "item": "cd"}) == [event("ab", "cd", 0)]
+
+
 def test_typed_columns(tmp_path):
     frame = pd.DataFrame(
         {
