@@ -36,8 +36,8 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
         event = events[row]
         alive = not state.diverged[0]
         if alive:
-            advance(model, event.time)
             before = _before(event, context)
+            advance(model, before)
             mark_seen(before)
             if sheet.ranked[row] and event.item < before.candidates and may_recommend(before, event.item):
                 target = score(model, before, event.item)

@@ -30,8 +30,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     @staticmethod
     @inline
-    def advance(state: Any, time: int) -> None:
-        """Expire, decay or refresh, for a stream that has reached `time`."""
+    def advance(state: Any, query: Query) -> None:
+        """Expire, decay or refresh, for a stream that has reached `query.time`."""
 
     @staticmethod
     def learn(state: Any, query: Query, event: Event) -> bool:

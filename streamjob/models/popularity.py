@@ -43,8 +43,8 @@ class Popularity(Model, frozen=True):
 
     @staticmethod
     @inline
-    def advance(state: State, time: int) -> None:
-        while window.has_expired(state.recent, time):
+    def advance(state: State, query: Query) -> None:
+        while window.has_expired(state.recent, query.time):
             counts.subtract(state.counts, window.pop(state.recent))
 
     @staticmethod
