@@ -159,7 +159,9 @@ class Engine:
         )
 
     def _for_each_model(self, work: Callable[[int], None]) -> None:
-        list((self._pool.map if self._pool else map)(work, range(len(self._runners))))
+        # Slowest first, so that the others fill the remaining threads while it runs.
+        order = sorted(range(len(self._runners)), key=lambda model: -self._runners[model].seconds)
+        list((self._pool.map if self._pool else map)(work, order))
 
 
 @kernel

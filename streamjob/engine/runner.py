@@ -1,5 +1,6 @@
 """One model with its state, its working memory and its compiled loop."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,7 @@ class Runner:
         model_state = model.new_state(named_seed(seed, model.name))
         self.state = RunState(model_state, Successes.empty(), zeros(1, np.bool_))
         self.scratch = Scratch.empty()
+        self.seconds = 0.0  # of CPU time in the loop
         self._state_type = numba.typeof(model_state)
         self._test_then_train = self._kernel(loop.test_then_train)
 
@@ -34,7 +36,9 @@ class Runner:
         self.scratch = self.scratch.with_room(sizes.items, slots)
 
     def run(self, context: Context, events: Array, sheet: Sheet) -> None:
+        began = time.thread_time()
         self._test_then_train(self.state, context._replace(scratch=self.scratch), events, sheet)
+        self.seconds += time.thread_time() - began
 
     def best(self, query: Query, wanted: int) -> Array:
         """The head of a user's list, as picks."""

@@ -40,8 +40,9 @@ def add(seen: Seen, user: int, item: int) -> bool:
     span = seen.lists.spans[user]
     length = span.length
     known = in_tail(seen, user, item, length)
-    for earlier in seen.lists.values[span.start : span.start + min(length, HEAD)]:
-        known |= earlier == item
+    head = seen.lists.values[span.start : span.start + min(length, HEAD)]
+    for index in range(len(head)):  # by index, which numba turns into vector code
+        known |= head[index] == item
     if not known:
         seen.lists.values[extend(seen.lists, user)] = item
         if length >= HEAD:

@@ -83,7 +83,8 @@ class Tally:
 
     def put(self, record: Mapping[str, Any]) -> None:
         """Set one model's counts in one window."""
-        row, model = self._row(record["window_start"]), self.settings.models.index(record["model"])
+        (row,) = self._rows_of([record["window_start"]])
+        model = self.settings.models.index(record["model"])
         for name in _STREAM_COUNTS:
             self._counts[name][row] = record[name]
         for name in _MODEL_COUNTS:
@@ -116,10 +117,9 @@ class Tally:
         """The starts of the windows that hold these times, and each time's row."""
         numbers = pa.array(times // self.settings.window).dictionary_encode()
         starts = [number * self.settings.window for number in numbers.dictionary.to_pylist()]
-        rows = np.array([self._row(start) for start in starts], np.intp)
-        return starts, rows[numbers.indices.to_numpy()]
+        return starts, self._rows_of(starts)[numbers.indices.to_numpy()]
 
-    def _row(self, start: int) -> int:
-        row = self._rows.setdefault(start, len(self._rows))
-        self._counts = grown(self._counts, row + 1)
-        return row
+    def _rows_of(self, starts: list[int]) -> Array:
+        rows = [self._rows.setdefault(start, len(self._rows)) for start in starts]
+        self._counts = grown(self._counts, len(self._rows))
+        return np.array(rows, np.intp)
