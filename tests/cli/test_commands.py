@@ -2,7 +2,9 @@ import csv
 import json
 import os
 import pty
+import re
 import subprocess
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -45,7 +47,11 @@ def test_parquet_gives_what_csv_gives(log):
 
 def test_the_summary_can_be_recomputed_from_the_saved_outcomes(log, tmp_path):
     printed = json.loads(invoke("evaluate", log, "--json", "--out", "out", "--top-k", 10).stdout)
-    assert sorted(os.listdir("out")) == ["outcomes.parquet", "summary.json", "windows.csv"]  # noqa: PTH208
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        "outcomes.parquet",
+        "summary.json",
+        "windows.csv",
+    ]
     assert json.loads((tmp_path / "out/summary.json").read_text()) == printed
     rows = pq.read_table("out/outcomes.parquet").to_pylist()
     windows = list(csv.DictReader((tmp_path / "out/windows.csv").read_text().splitlines()))
@@ -111,6 +117,18 @@ def test_a_mistake_exits_2_with_its_cause(arguments, message):
     result = invoke(*arguments.split(), status=2)
     assert message in result.stderr
     assert not result.stdout
+
+
+def test_the_examples_in_the_docs_run(tmp_path, capsys):
+    root = Path(__file__).parents[2]
+    pages = "".join(page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")])
+    (tmp_path / "log.csv").rename("clicks.csv")
+    for code in re.findall(r"```python\n(.*?)```", pages, re.DOTALL):
+        exec(code, {})
+    assert "dcg" in capsys.readouterr().out
+    (config,) = re.findall(r"```toml\n(.*?)```", pages, re.DOTALL)
+    (tmp_path / "job.toml").write_text(config)
+    assert "DCG@20" in invoke("evaluate", "clicks.csv", "--config", "job.toml").stdout
 
 
 def test_a_terminal_gets_a_progress_bar(log):

@@ -54,6 +54,13 @@ def test_files_as_people_save_them(saved, text):
     assert read(saved(text)) == EVENTS
 
 
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.csv.zst"])
+def test_compressed_files(tmp_path, name):
+    with pa.output_stream(tmp_path / name) as file:
+        file.write(CLEAN.encode())
+    assert read(tmp_path / name) == EVENTS
+
+
 def test_a_name_with_pattern_characters_means_that_file(saved):
     saved("user,item\nx,y\n", "log1.csv")
     assert read(saved(CLEAN, "log[1].csv")) == EVENTS
