@@ -59,7 +59,7 @@ class Log:
 
 
 def read_log(source: Any, reading: Reading, seed: int) -> Log:
-    """`source` is a path, a list of paths, a data frame, a dict of columns, or one or more events as dicts."""
+    """`source` is a path, a list of paths, a data frame, a dict of columns, or events as dicts."""
     if isinstance(source, str | os.PathLike):
         source = [source]
     if isinstance(source, list | tuple) and source and not isinstance(source[0], Mapping):
