@@ -189,7 +189,7 @@ def _run(work: Coroutine[Any, Any, T]) -> T:
     from aiokafka.errors import KafkaError, ProducerFenced
 
     # These log each retry as an error. What they cannot get past reaches us as an exception.
-    for library in ("aiokafka", "faust", "mode"):
+    for library in ("aiokafka", "faust", "mode", "asyncio"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         return asyncio.run(work)
