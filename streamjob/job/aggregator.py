@@ -9,15 +9,7 @@ import pyarrow as pa
 
 from streamjob.engine.outcomes import Marks
 from streamjob.errors import JobError
-from streamjob.job.clients import (
-    Record,
-    commit_all,
-    deadline,
-    new_producer,
-    read_last,
-    reading,
-    stop_producer,
-)
+from streamjob.job.clients import Record, commit_all, deadline, producing, read_last, reading
 from streamjob.job.formats import VERSION, Coverage, OutcomesRecord, ProgressRecord
 from streamjob.job.task import Task
 from streamjob.job.topics import Job
@@ -120,17 +112,12 @@ class AggregatorTask(Task):
 
     async def run(self) -> None:
         """Publish until cancelled. Nothing goes out until the last aggregator's figures are overtaken."""
-        producer = new_producer(self._job, "aggregator")
-        try:
-            async with deadline():
-                await producer.start()  # fences that aggregator
-                async with reading(self._job, "metrics") as consumer:
-                    last = await read_last(consumer)
+        async with producing(self._job, "aggregator") as producer:
+            async with deadline(), reading(self._job, "metrics") as consumer:
+                last = await read_last(consumer)
             published = ProgressRecord.decode(last).outcomes_offset if last else 0
             while True:
                 if (offset := self._aggregator.offset) > published:
                     await commit_all(producer, self._aggregator.updates(published))
                     published = offset
                 await asyncio.sleep(_PUBLISH_SECONDS)
-        finally:
-            await stop_producer(producer)

@@ -25,9 +25,10 @@ class Record(NamedTuple):
     partition: int = 0
 
 
-def new_producer(job: Job, role: str | None = None) -> AIOKafkaProducer:
-    """With a `role`, it is transactional, and starting it fences the role's previous holder."""
-    return AIOKafkaProducer(
+@asynccontextmanager
+async def producing(job: Job, role: str | None = None) -> AsyncIterator[AIOKafkaProducer]:
+    """A started producer. With a `role`, it is transactional, and has fenced the role's previous holder."""
+    producer = AIOKafkaProducer(
         **job.client_options,
         enable_idempotence=True,
         transactional_id=role and f"{job.name}.{role}",
@@ -35,12 +36,14 @@ def new_producer(job: Job, role: str | None = None) -> AIOKafkaProducer:
         max_batch_size=MAX_RECORD_BYTES,
         retry_backoff_ms=20,
     )
-
-
-async def stop_producer(producer: AIOKafkaProducer) -> None:
-    """Everything that matters has been acknowledged by now, and `stop` hangs while the broker is away."""
-    with suppress(Exception):
-        await asyncio.wait_for(producer.stop(), _STOP_SECONDS)
+    try:
+        async with deadline():
+            await producer.start()
+        yield producer
+    finally:
+        # Everything that matters has been acknowledged by now, and `stop` hangs while the broker is away.
+        with suppress(Exception):
+            await asyncio.wait_for(producer.stop(), _STOP_SECONDS)
 
 
 @asynccontextmanager

@@ -16,7 +16,7 @@ from streamjob.events import EVENTS
 from streamjob.job.formats import Replay
 from streamjob.job.inbox import Inbox
 from streamjob.job.intake import dead_letter
-from streamjob.job.replays import abandoned, already_done
+from streamjob.job.replays import done_and_abandoned
 
 # How long an event waits for older ones from a partition that has no backlog.
 QUIET_WAIT_SECONDS = 0.05
@@ -38,8 +38,9 @@ class _Queue:
         self.inbox = inbox
         good = inbox.rows["letter"].is_null().to_numpy()
         self.live = good & pc.equal(inbox.rows["replay_run"], "").to_numpy()
-        unsettled = good & ~self.live & ~already_done(inbox, replays)
-        self.abandoned = unsettled & abandoned(inbox, replays)
+        done, abandoned = done_and_abandoned(inbox, replays)
+        unsettled = good & ~self.live & ~done
+        self.abandoned = unsettled & abandoned
         needed = unsettled & ~self.abandoned
         self.meets_replay = bool(needed.any())
         self.length = int(needed.argmax()) if self.meets_replay else len(inbox.rows)

@@ -13,11 +13,11 @@ from aiokafka import AIOKafkaProducer
 from streamjob.engine.ordering import row_hashes
 from streamjob.errors import UserError
 from streamjob.events import EVENTS
-from streamjob.job.clients import deadline, new_producer, stop_producer
+from streamjob.job.clients import deadline, producing
 from streamjob.job.formats import ControlRecord
 from streamjob.job.intake import MAX_LEAD, EventRecord
 from streamjob.job.sequencing import read_control
-from streamjob.job.topics import Job, Topics
+from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.sources.log import Log
 from streamjob.times import format_instant
 
@@ -27,9 +27,7 @@ _SHORTEST_PAUSE_SECONDS = 0.01
 
 async def job_state(job: Job) -> ControlRecord | None:
     """None for a job that no worker has started."""
-    async with Topics(job) as topics:
-        started = await topics.exists("control")
-    return await read_control(job) if started else None
+    return await read_control(job) if await topic_exists(job, "control") else None
 
 
 class Replayer:
@@ -49,9 +47,7 @@ class Replayer:
         """Send the events that the job does not have yet. `speed` is event time over wall time."""
         async with Topics(self._job) as topics:
             await topics.ensure("events")
-        producer = new_producer(self._job)
-        try:
-            await producer.start()
+        async with producing(self._job) as producer:
             partitions = len(await producer.partitions_for(self._job.topic("events")))
             sending: list[asyncio.Future[object]] = []
             async for start, end in self._chunks(speed):
@@ -62,8 +58,6 @@ class Replayer:
                 report(end)
             async with deadline():
                 await asyncio.gather(*sending)
-        finally:
-            await stop_producer(producer)
 
     def _check_times(self, clock: int | None, allow_late: bool) -> None:
         first, last = int(self._times[self.done]), int(self._times[-1])

@@ -1,6 +1,6 @@
 """The order of replayed events: that of their numbers, however they were sent, resent or resumed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -35,25 +35,14 @@ def take_next(inboxes: Sequence[Inbox], run: str, replay: Replay) -> pa.Table:
     return events
 
 
-def already_done(inbox: Inbox, replays: Mapping[str, Replay]) -> Array:
-    """The rows that repeat events which are already in the timeline."""
-    done = np.zeros(len(inbox.rows), np.bool_)
-    for rows, replay in _known(inbox, replays):
-        done |= rows & ((inbox.column("replay_seq") < replay.done) | (replay.done == replay.size))
-    return done
-
-
-def abandoned(inbox: Inbox, replays: Mapping[str, Replay]) -> Array:
-    """The rows that were already in Kafka when their replay was given up on."""
-    stranded = np.zeros(len(inbox.rows), np.bool_)
-    for rows, replay in _known(inbox, replays):
-        stranded |= rows & _before_abandoning(inbox, replay)
-    return stranded
-
-
-def _known(inbox: Inbox, replays: Mapping[str, Replay]) -> Iterator[tuple[Array, Replay]]:
+def done_and_abandoned(inbox: Inbox, replays: Mapping[str, Replay]) -> tuple[Array, Array]:
+    """The rows whose events are in the timeline, and those sent before their replay was given up on."""
+    done, abandoned = np.zeros((2, len(inbox.rows)), np.bool_)
     for run in replays.keys() & inbox.rows["replay_run"].unique().to_pylist():
-        yield _belongs(inbox, run), replays[run]
+        rows, replay = _belongs(inbox, run), replays[run]
+        done |= rows & ((inbox.column("replay_seq") < replay.done) | (replay.done == replay.size))
+        abandoned |= rows & _before_abandoning(inbox, replay)
+    return done, abandoned
 
 
 def _belongs(inbox: Inbox, run: str) -> Array:

@@ -14,7 +14,7 @@ from streamjob.errors import JobError, UserError
 from streamjob.job.aggregator import Turnstile
 from streamjob.job.clients import read_all, read_last, reading
 from streamjob.job.formats import OutcomesRecord, ProgressRecord
-from streamjob.job.topics import Job, Topics
+from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.metrics.tally import Tally
 from streamjob.settings import Settings
 
@@ -26,9 +26,8 @@ log = logging.getLogger(__name__)
 
 async def input_ends(job: Job) -> list[int]:
     """Where each partition of `events` ends now."""
-    async with Topics(job) as topics:
-        if not await topics.exists("events"):
-            raise _no_job(job)
+    if not await topic_exists(job, "events"):
+        raise _no_job(job)
     async with reading(job, "events") as consumer:
         ends = await consumer.end_offsets(list(consumer.assignment()))
     return [ends[partition] for partition in sorted(ends)]
@@ -72,9 +71,8 @@ async def _progress(job: Job) -> AsyncIterator[ProgressRecord | None]:
 
 async def read_figures(job: Job, period: range) -> tuple[Tally, ProgressRecord]:
     """The published counts of the windows that start in `period`, and the job's progress."""
-    async with Topics(job) as topics:
-        if not await topics.exists("metrics"):
-            raise _no_job(job)
+    if not await topic_exists(job, "metrics"):
+        raise _no_job(job)
     latest, last = {}, None
     async for record in read_all(job, "metrics"):
         latest[record.key] = last = record.value
@@ -95,9 +93,8 @@ async def read_figures(job: Job, period: range) -> tuple[Tally, ProgressRecord]:
 
 async def read_outcomes(job: Job, period: range) -> AsyncIterator[list[dict[str, Any]]]:
     """Batches of rows like those of outcomes.parquet, for the events in `period`."""
-    async with Topics(job) as topics:
-        if not await topics.exists("outcomes"):
-            raise _no_job(job)
+    if not await topic_exists(job, "outcomes"):
+        raise _no_job(job)
     turnstile = Turnstile()
     async for message in read_all(job, "outcomes"):
         if not turnstile.admits(OutcomesRecord.decode(message.value)):

@@ -9,15 +9,7 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from streamjob.errors import JobError
 from streamjob.job import intake
-from streamjob.job.clients import (
-    commit_all,
-    deadline,
-    new_producer,
-    partitions_of,
-    read_last,
-    reading,
-    stop_producer,
-)
+from streamjob.job.clients import commit_all, deadline, partitions_of, producing, read_last, reading
 from streamjob.job.formats import ControlRecord, require_same_settings
 from streamjob.job.inbox import Inbox
 from streamjob.job.sequencer import Sequencer
@@ -45,26 +37,22 @@ class SequencerTask(Task):
 
     async def run(self) -> None:
         """Until cancelled. A transaction that is cut short is aborted when the next sequencer starts."""
-        producer = new_producer(self.job, "sequencer")
-        try:
+        async with producing(self.job, "sequencer") as producer:
+            # The previous sequencer's last state is final only now that it is fenced.
             async with deadline():
-                # Starting fences the previous sequencer. Only after that is its last state final.
-                await producer.start()
                 state = await read_control(self.job)
             if state:
                 require_same_settings(state.settings, self.settings)
             state = state or ControlRecord(settings=self.settings.as_dict())
-            async with reading(self.job, "events") as consumer:
-                await _sequence(
-                    self.job, Sequencer(self.job, self.shards, state, time.monotonic()), consumer, producer
-                )
-        except OffsetOutOfRangeError as error:
-            raise JobError(
-                f"Kafka's retention removed events before the job had read them ({error}). "
-                "Its figures would have a gap; start a new job with --job NAME."
-            ) from None
-        finally:
-            await stop_producer(producer)
+            try:
+                async with reading(self.job, "events") as consumer:
+                    sequencer = Sequencer(self.job, self.shards, state, time.monotonic())
+                    await _sequence(self.job, sequencer, consumer, producer)
+            except OffsetOutOfRangeError as error:
+                raise JobError(
+                    f"Kafka's retention removed events before the job had read them ({error}). "
+                    "Its figures would have a gap; start a new job with --job NAME."
+                ) from None
 
 
 async def _sequence(

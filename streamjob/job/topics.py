@@ -106,3 +106,8 @@ class Topics:
         raise JobError(
             f"The topic {name} cannot be described: {for_code(code or topic['error_code']).__name__}"
         )
+
+
+async def topic_exists(job: Job, kind: str) -> bool:
+    async with Topics(job) as topics:
+        return await topics.exists(kind)

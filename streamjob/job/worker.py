@@ -12,7 +12,7 @@ from streamjob.engine.engine import Engine, Shard
 from streamjob.engine.ordering import in_order
 from streamjob.events import EVENTS
 from streamjob.job.aggregator import Aggregator, AggregatorTask
-from streamjob.job.clients import new_producer, stop_producer
+from streamjob.job.clients import producing
 from streamjob.job.faust_adapter import Group
 from streamjob.job.formats import require_same_settings
 from streamjob.job.ranker import Ranker, RankerTask
@@ -47,18 +47,14 @@ async def run_worker(job: Job, settings: Settings, shards: int, threads: int | N
     gc.freeze()
     gc.set_threshold(200_000)
 
-    producer = new_producer(job)
-    roles: dict[str, Callable[[int], Task]] = {
-        job.topic("control"): lambda _: SequencerTask(job, settings, shards),
-        job.topic("timeline"): lambda shard: RankerTask(
-            job, Ranker(settings, Shard(shard, shards), threads), producer
-        ),
-        job.topic("outcomes"): lambda _: AggregatorTask(job, Aggregator(job, settings, shards)),
-    }
-    try:
-        await producer.start()
+    async with producing(job) as producer:
+        roles: dict[str, Callable[[int], Task]] = {
+            job.topic("control"): lambda _: SequencerTask(job, settings, shards),
+            job.topic("timeline"): lambda shard: RankerTask(
+                job, Ranker(settings, Shard(shard, shards), threads), producer
+            ),
+            job.topic("outcomes"): lambda _: AggregatorTask(job, Aggregator(job, settings, shards)),
+        }
         log.info("Joining the job %r, with %s.", job.name, ", ".join(settings.models))
         await Group(job, roles).run(stop)
-    finally:
-        await stop_producer(producer)
     log.info("Stopped.")
