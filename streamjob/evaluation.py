@@ -5,21 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from streamjob.engine.engine import Engine
 from streamjob.engine.model import Model
 from streamjob.engine.outcomes import Outcomes
 from streamjob.errors import UserError
-from streamjob.events import EVENTS
 from streamjob.metrics.rows import outcome_rows
 from streamjob.metrics.tally import Tally, window_type
 from streamjob.models import parse_model
 from streamjob.settings import Settings
 from streamjob.sources.log import Log, Reading, read_log
 
-_BATCH_EVENTS = 32_768
 _MAX_TALLY_BYTES = 2**31
 
 
@@ -76,7 +73,8 @@ def evaluate(
     """
     reading = Reading.take(options)
     evaluation = Evaluation(Settings.load(config, models=models, **options), threads)
-    batches = list(evaluation.run(read_log(events, reading, evaluation.settings.seed)))
+    settings = evaluation.settings
+    batches = list(evaluation.run(read_log(events, reading, settings.seed, settings.repeats == "drop")))
     return Result(evaluation.tally, batches)
 
 
@@ -93,13 +91,13 @@ class Evaluation:
         """Yield the outcomes of each batch, after counting them. There is at least one batch."""
         check_times(log, self.settings.models, self._models)
         self._check_windows(log)
-        for batch in batches_of(log.events):
+        for batch in log.batches():
             outcomes = self._engine.process(batch)
             self.tally.add(outcomes.marks)
             yield outcomes
 
     def _check_windows(self, log: Log) -> None:
-        windows = 1 + np.count_nonzero(np.diff(log.events["time"].to_numpy() // self.settings.window))
+        windows = log.count_windows(self.settings.window)
         if windows * window_type(self.settings).itemsize > _MAX_TALLY_BYTES:
             raise UserError(
                 f"Counting ranks in {windows:,} windows of {self.settings.window} would take over "
@@ -114,10 +112,3 @@ def check_times(log: Log, specs: Sequence[str], models: Sequence[Model]) -> None
                 f"The model {spec!r} needs times, and the log has no time column ({log.columns}). "
                 "Name the column with --time, or choose other models with -m."
             )
-
-
-def batches_of(events: pa.Table) -> Iterator[pa.RecordBatch]:
-    if not len(events):
-        yield pa.RecordBatch.from_pylist([], EVENTS)
-    for start in range(0, len(events), _BATCH_EVENTS):
-        yield from events.slice(start, _BATCH_EVENTS).combine_chunks().to_batches()

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from streamjob.engine.engine import Engine
 from streamjob.errors import UserError
-from streamjob.evaluation import batches_of, check_times
+from streamjob.evaluation import check_times
 from streamjob.models import parse_model
 from streamjob.settings import Settings
 from streamjob.sources.log import Reading, read_log
@@ -34,10 +34,9 @@ class Recommender:
         log = read_log(events, Reading(**{"ties": "file"} | columns), self._settings.seed)
         check_times(log, self._settings.models, self._models)
         with self._lock:
-            table = log.events
-            if (clock := self._engine.clock) is not None:
-                table = table.set_column(0, "time", pc.max_element_wise(table["time"], clock))
-            for batch in batches_of(table):
+            for batch in log.batches():
+                if (clock := self._engine.clock) is not None:
+                    batch = batch.set_column(0, "time", pc.max_element_wise(batch["time"], clock))
                 self._engine.process(batch, measure=False)
 
     def recommend(self, user: str | int, k: int = 10) -> list[tuple[str, float]]:

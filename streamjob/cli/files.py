@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from streamjob.cli.options import output_options, reading_options, settings_options
+from streamjob.cli.options import output_options, settings_options
+from streamjob.cli.reading import reading_options
 from streamjob.errors import UserError
 
 if TYPE_CHECKING:
@@ -81,11 +82,11 @@ def _evaluate(source: Any, as_json: bool, out: Path | None, threads: int | None,
     reading = Reading.take(options)
     settings = Settings.load(**options)
     evaluation = Evaluation(settings, threads)
-    clicks = read_log(source, reading, settings.seed)
+    clicks = read_log(source, reading, settings.seed, settings.repeats == "drop")
     log.info(clicks.describe())
 
     def batches() -> Iterator["Outcomes"]:
-        with progress_bar("Evaluating", len(clicks.events)) as report:
+        with progress_bar("Evaluating", len(clicks)) as report:
             done = 0
             for outcomes in evaluation.run(clicks):
                 done += len(outcomes) + outcomes.dropped

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from streamjob.cli.options import job_options, output_options, reading_options, settings_options
+from streamjob.cli.options import job_options, output_options, settings_options
+from streamjob.cli.reading import reading_options
 from streamjob.errors import JobError, UserError
 
 if TYPE_CHECKING:
@@ -80,9 +81,9 @@ def replay(
     replayer = Replayer(job, clicks, state, allow_late)
     if replayer.done:
         log.info("The job already has %s of these events.", f"{replayer.done:,}")
-    with progress_bar("Sending", len(clicks.events)) as report:
+    with progress_bar("Sending", len(clicks)) as report:
         _run(replayer.send(speed, report))
-    log.info("Sent %s events to %s.", f"{len(clicks.events) - replayer.done:,}", job.topic("events"))
+    log.info("Sent %s events to %s.", f"{len(clicks) - replayer.done:,}", job.topic("events"))
 
 
 @click.command()

@@ -9,7 +9,7 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -19,7 +19,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 # Settings have no click defaults, so that a flag that is left out does not override --config.
-settings_options = _together(
+settings_options = together(
     click.option(
         "-m",
         "--model",
@@ -50,32 +50,12 @@ settings_options = _together(
     ),
 )
 
-reading_options = _together(
-    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)),
-    *(
-        click.option(f"--{role}", metavar="COLUMN", help=f"The {role} column, if it has an unusual name.")
-        for role in ("user", "item", "time", "session")
-    ),
-    click.option(
-        "--time-format",
-        metavar="FORMAT",
-        help="s, ms, us, ns, spreadsheet, or a pattern such as '%d/%m/%Y %H:%M'.",
-    ),
-    click.option(
-        "--ties",
-        type=click.Choice(["hash", "file"]),
-        default="hash",
-        show_default=True,
-        help="Order equal times by a seeded hash, or as in the file.",
-    ),
-)
-
-output_options = _together(
+output_options = together(
     click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the leaderboard."),
     click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the results."),
 )
 
-job_options = _together(
+job_options = together(
     click.option("--broker", metavar="HOST:PORT", default="127.0.0.1:9092", show_default=True),
     click.option(
         "--job", "name", default="streamjob", show_default=True, help="The prefix of the job's topics."

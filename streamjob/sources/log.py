@@ -1,8 +1,8 @@
 """A log of events, from files or a data frame, in the order in which it is evaluated."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from streamjob.engine.ordering import in_order
 from streamjob.errors import UserError, unknown
-from streamjob.events import EVENTS
+from streamjob.events import EVENTS, ITEMS
 from streamjob.sources.cells import read_ids
 from streamjob.sources.columns import find_columns
 from streamjob.sources.files import read_file
 from streamjob.sources.instants import read_times
 from streamjob.times import format_instant
+
+_BATCH_EVENTS = 32_768
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,21 @@ class Log:
     events: pa.Table
     has_time: bool  # without it every time is 0, and the order is that of the rows
     columns: str  # how they were read
+    items: pa.Table = field(default_factory=ITEMS.empty_table)
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The events in order, in at least one batch."""
+        if not len(self):
+            yield pa.RecordBatch.from_pylist([], EVENTS)
+        for start in range(0, len(self), _BATCH_EVENTS):
+            yield from self.events.slice(start, _BATCH_EVENTS).combine_chunks().to_batches()
+
+    def count_windows(self, length: int) -> int:
+        """How many tumbling windows of this length hold an event."""
+        return 1 + int(np.count_nonzero(np.diff(self.events["time"].to_numpy() // length)))
 
     def describe(self) -> str:
         read = f"Read {len(self.events):,} events ({self.columns})"
@@ -58,7 +75,7 @@ class Log:
         return f"{read}, from {first} to {last}."
 
 
-def read_log(source: Any, reading: Reading, seed: int) -> Log:
+def read_log(source: Any, reading: Reading, seed: int, drops_repeats: bool = False) -> Log:
     """`source` is a path, a list of paths, a data frame, a dict of columns, or events as dicts."""
     if isinstance(source, str | os.PathLike):
         source = [source]
