@@ -24,4 +24,19 @@ reading_options = together(
         show_default=True,
         help="Order equal times by a seeded hash, or as in the file.",
     ),
+    click.option(
+        "--items",
+        metavar="FILE",
+        type=click.Path(path_type=Path),
+        help="The items' categories, publication times and withdrawals.",
+    ),
+    click.option("--session-starts", is_flag=True, help="Keep only events that follow a pause of over 30m."),
+    click.option(
+        "--min-item-count",
+        metavar="N",
+        type=click.IntRange(min=1),
+        default=1,
+        help="Keep only items with N events or more in the whole log.",
+    ),
+    click.option("--shuffle", is_flag=True, help="Permute the events over the same times."),
 )

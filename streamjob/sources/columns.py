@@ -20,6 +20,22 @@ _SPELLINGS = {
     ],
     "session": ["session sessionid", "sid"],
 }
+_ITEM_SPELLINGS = {
+    "item": [*_SPELLINGS["item"], "id"],
+    "category": ["category categoryid categories", "genre genres genreid"],
+    "published": ["published publishedat publicationtime publicationdate", "createdatts createdat"],
+    "withdrawn": ["withdrawn withdrawnat"],
+}
+
+
+def find_item_columns(header: list[str]) -> dict[str, str]:
+    columns = {}
+    for role, tiers in _ITEM_SPELLINGS.items():
+        if found := [name for tier in tiers for name in header if _plain(name) in tier.split()]:
+            columns[role] = found[0]
+    if "item" not in columns or len(columns) < 2:
+        raise UserError(f"needs an item and a category, published or withdrawn, not {listed(header)}")
+    return columns
 
 
 def find_columns(header: list[str], named: Mapping[str, str | None]) -> dict[str, str]:

@@ -2,23 +2,25 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamjob.engine.ordering import in_order
 from streamjob.errors import UserError, unknown
 from streamjob.events import EVENTS, ITEMS
+from streamjob.sources import filters
 from streamjob.sources.cells import read_ids
 from streamjob.sources.columns import find_columns
-from streamjob.sources.files import read_file
+from streamjob.sources.files import read_file, read_frame
 from streamjob.sources.instants import read_times
+from streamjob.sources.items import read_items
+from streamjob.sources.spool import Spool
 from streamjob.times import format_instant
-
-_BATCH_EVENTS = 32_768
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,17 @@ class Reading:
     session: str | None = None
     time_format: str | None = None
     ties: str = "hash"
+    items: Any = None
+    session_starts: bool = False
+    min_item_count: int = 1
+    shuffle: bool = False
 
     def __post_init__(self) -> None:
         if self.ties not in ("hash", "file"):
             raise unknown("order of ties", self.ties, ("hash", "file"))
 
-    @property
-    def named(self) -> dict[str, str | None]:
-        return {role: getattr(self, role) for role in EVENTS.names}
+    def find(self, header: list[str]) -> dict[str, str]:
+        return find_columns(header, {role: getattr(self, role) for role in EVENTS.names})
 
     @classmethod
     def take(cls, options: dict[str, Any]) -> "Reading":
@@ -48,20 +53,38 @@ class Reading:
 
 @dataclass(frozen=True)
 class Log:
-    events: pa.Table
+    spool: Spool
     has_time: bool  # without it every time is 0, and the order is that of the rows
     columns: str  # how they were read
     items: pa.Table = field(default_factory=ITEMS.empty_table)
+    notes: tuple[str, ...] = ()
+    drops_repeats: bool = False  # they are still here, for the engine to drop
 
     def __len__(self) -> int:
-        return len(self.events)
+        return len(self.spool)
+
+    @property
+    def events(self) -> pa.Table:
+        return pa.Table.from_batches(self.spool, EVENTS)
+
+    def shuffled(self, seed: int) -> "Log":
+        """The events permuted over the same times, without session ids."""
+        log = self.without_dropped_repeats()
+        return replace(log, spool=filters.shuffled(log.spool, seed), notes=(*log.notes, "Shuffled."))
+
+    def without_dropped_repeats(self) -> "Log":
+        if not self.drops_repeats:
+            return self
+        return replace(self, drops_repeats=False).keeping(filters.without_repeats(self.spool), "repeats")
+
+    def keeping(self, kept: Spool, others: str) -> "Log":
+        return replace(self, spool=kept, notes=(*self.notes, f"Removed {len(self) - len(kept):,} {others}."))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The events in order, in at least one batch."""
         if not len(self):
             yield pa.RecordBatch.from_pylist([], EVENTS)
-        for start in range(0, len(self), _BATCH_EVENTS):
-            yield from self.events.slice(start, _BATCH_EVENTS).combine_chunks().to_batches()
+        yield from self.spool
 
     def count_windows(self, length: int) -> int:
         """How many tumbling windows of this length hold an event."""
@@ -70,9 +93,9 @@ class Log:
     def describe(self) -> str:
         read = f"Read {len(self.events):,} events ({self.columns})"
         if not self.has_time or not len(self.events):
-            return f"{read}."
+            return " ".join([f"{read}.", *self.notes])
         first, last = (format_instant(self.events["time"][row].as_py()) for row in (0, -1))
-        return f"{read}, from {first} to {last}."
+        return " ".join([f"{read}, from {first} to {last}.", *self.notes])
 
 
 def read_log(source: Any, reading: Reading, seed: int, drops_repeats: bool = False) -> Log:
@@ -90,7 +113,20 @@ def read_log(source: Any, reading: Reading, seed: int, drops_repeats: bool = Fal
         )
     events = pa.concat_tables(part.events for part in parts)
     columns = "; ".join(dict.fromkeys(part.columns for part in parts))
-    return Log(in_order(events, seed, has_time and reading.ties == "hash"), has_time, columns)
+    ordered = Spool([in_order(events, seed, has_time and reading.ties == "hash")], spills=False)
+    log = Log(ordered, has_time, columns, drops_repeats=drops_repeats)
+    if reading.items is not None:
+        log = replace(log, items=read_items(reading.items))
+        if len(log) and not pc.any(pc.is_in(events["item"], log.items["item"].combine_chunks())).as_py():
+            raise UserError("None of the ids in --items occurs in the log.")
+    if reading.session_starts:
+        if not has_time:
+            raise UserError("--session-starts needs times. Name the column with --time.")
+        log = log.keeping(filters.session_starts(log.spool), "events that start no session")
+    if (fewest := reading.min_item_count) > 1:
+        log = log.without_dropped_repeats()
+        log = log.keeping(filters.frequent_items(log.spool, fewest), f"events of items with under {fewest}")
+    return log.shuffled(seed) if reading.shuffle else log
 
 
 def _read_paths(paths: list[Path], reading: Reading) -> list[Log]:
@@ -99,24 +135,14 @@ def _read_paths(paths: list[Path], reading: Reading) -> list[Log]:
         try:
             if path.resolve() in parts:
                 raise UserError("the file is given twice")
-            parts[path.resolve()] = _read_frame(read_file(path, reading.named), reading)
+            parts[path.resolve()] = _read_frame(read_file(path, reading.find), reading)
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
     return list(parts.values())
 
 
 def _read_frame(frame: Any, reading: Reading) -> Log:
-    if isinstance(frame, Mapping) and any(isinstance(value, str | int) for value in frame.values()):
-        frame = [frame]  # one event, whose ids would otherwise be taken for columns of characters
-    if isinstance(frame, list | tuple):
-        names = dict.fromkeys(name for row in frame for name in row) or EVENTS.names
-        frame = {name: [row.get(name) for row in frame] for name in names}
-    columns = find_columns(_header(frame), reading.named)
-    try:
-        table = pa.table({role: frame[name] for role, name in columns.items()})
-    except (pa.ArrowException, OverflowError, KeyError) as error:
-        raise UserError(f"each column needs a name of its own and values of one type: {error}") from None
-
+    table, columns = read_frame(frame, reading.find)
     ids = [read_ids(table[role], role) for role in ("user", "item")]
     sessions = read_ids(table["session"], "session") if "session" in columns else pa.repeat("", len(table))
     notes = [f"{role}: {name!r}" for role, name in columns.items()]
@@ -126,12 +152,6 @@ def _read_frame(frame: Any, reading: Reading) -> Log:
     else:
         times = np.zeros(len(table), np.int64)
         notes.append("no time column, so in row order")
-    return Log(pa.table([times, *ids, sessions], schema=EVENTS), "time" in columns, ", ".join(notes))
-
-
-def _header(frame: Any) -> list[str]:
-    if isinstance(frame, pa.Table | pa.RecordBatch):
-        return frame.column_names
-    if isinstance(frame, Mapping) or hasattr(frame, "columns"):
-        return [str(name) for name in getattr(frame, "columns", frame)]
-    raise UserError(f"Events come from a path or a data frame, not from {type(frame).__name__}.")
+    return Log(
+        Spool([pa.table([times, *ids, sessions], schema=EVENTS)], False), "time" in columns, ", ".join(notes)
+    )

@@ -1,0 +1,59 @@
+"""Events that can be gone through many times, from memory or from disk."""
+
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import pyarrow as pa
+
+from streamjob.events import EVENTS
+
+BATCH_EVENTS = 32_768
+_MEMORY_BYTES = 256 * 2**20
+
+
+class Spool:
+    """Every batch but the last has BATCH_EVENTS events."""
+
+    def __init__(self, parts: Iterable[pa.Table], spills: bool = True) -> None:
+        self.table: pa.Table | None = None  # None once the events are on disk
+        held, size, rest = [], 0, iter(parts)
+        for part in rest:
+            held.append(part)
+            size += part.nbytes if spills else 0
+            if size > _MEMORY_BYTES:
+                self._spill(chain(held, rest))
+                return
+        self.table = pa.concat_tables(held) if held else EVENTS.empty_table()
+        self._length = len(self.table)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        if self.table is None:
+            return map(self._reader.get_batch, range(self._reader.num_record_batches))
+        return _even_batches([self.table])
+
+    def _spill(self, parts: Iterable[pa.Table]) -> None:
+        # The file has no name, so it goes with the process however that ends.
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        self._length = 0
+        with pa.ipc.new_file(file, EVENTS, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
+            for batch in _even_batches(parts):
+                writer.write(batch)
+                self._length += len(batch)
+        self._reader = pa.ipc.open_file(file)
+
+
+def _even_batches(parts: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
+    left = None
+    for part in parts:
+        left = pa.concat_tables([left, part]) if left else part
+        while len(left) >= BATCH_EVENTS:
+            yield from left[:BATCH_EVENTS].combine_chunks().to_batches()
+            left = left[BATCH_EVENTS:]
+    if left:
+        yield from left.combine_chunks().to_batches()
