@@ -5,7 +5,9 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -14,11 +16,35 @@ import pandas as pd
 import streamjob
 from benchmarks.logs import LOGS, prepared
 
-# Our spec, and Alpenglow's experiment with its parameters.
-PAIRS = {
-    "popularity": ("Popularity", {}),
-    "transitions": ("TransitionProbability", {}),
-    "mf": ("Factor", {"dimension": 10, "learning_rate": 0.2, "negative_rate": 99}),
+GLOBO, TWEETS, MOVIELENS = LOGS
+_KNN = {"gamma": 0.8, "num_of_neighbors": 100, "gamma_threshold": 0.001}
+_FACTORS = {"dimension": 10, "learning_rate": 0.05}
+
+# Our spec; Alpenglow's experiment, with its parameters; and the logs. Its slowest cases are left out.
+PAIRS: dict[str, tuple[str, dict[str, Any], Sequence[str]]] = {
+    "popularity": ("Popularity", {}, LOGS),
+    "popularity:window=20m": ("PopularityTimeframe", {"tau": 1200}, [GLOBO]),
+    "popularity:window=1h": ("PopularityTimeframe", {"tau": 3600}, [GLOBO]),
+    "popularity:window=7d": ("PopularityTimeframe", {"tau": 604_800}, [TWEETS, MOVIELENS]),
+    "transitions": ("TransitionProbability", {}, LOGS),
+    "knn:refresh=1h": ("NearestNeighbor", _KNN | {"compute_similarity_period": 3600}, [GLOBO]),
+    "knn": ("NearestNeighbor", _KNN | {"compute_similarity_period": 86_400}, [TWEETS]),
+    "mf": ("Factor", _FACTORS | {"learning_rate": 0.2, "negative_rate": 99}, LOGS),
+    "mf-sampling": (
+        "PosSamplingFactor",
+        {"base_learning_rate": 0.05, "negative_rate": 39, "positive_rate": 3, "pool_size": 3000},
+        LOGS,
+    ),
+    "amf": (
+        "AsymmetricFactor",
+        _FACTORS | {"negative_rate": 20, "gamma": 0.8, "cumulative_item_updates": True},
+        LOGS,
+    ),
+    "mf-batch:negatives=30,iterations=3": (
+        "BatchFactor",
+        _FACTORS | {"negative_rate": 30, "number_of_iterations": 3, "period_length": 604_800},
+        [TWEETS],
+    ),
 }
 PACKAGES = ("python=3.9", "alpenglow=1.0.9", "pandas<2", "numpy<1.24")
 
@@ -31,7 +57,7 @@ def ours(frame: pd.DataFrame, spec: str) -> tuple[np.ndarray, float]:
 
 
 def theirs(frame: pd.DataFrame, spec: str, environment: Path) -> tuple[np.ndarray, float]:
-    name, parameters = PAIRS[spec]
+    name, parameters, _ = PAIRS[spec]
     with tempfile.TemporaryDirectory() as folder:
         events, result = Path(folder, "events.npz"), Path(folder, "result.npz")
         np.savez(events, **{column: frame[column].to_numpy() for column in frame})
@@ -66,7 +92,7 @@ def main(data: Path, alpenglow: Path, specs: tuple[str, ...], runs: int) -> None
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     for log in LOGS:
         frame = prepared(log, data)
-        for spec in specs:
+        for spec in (spec for spec in specs if log in PAIRS[spec][2]):
             ours(frame.head(1000), spec)
             turns = [(ours(frame, spec), theirs(frame, spec, alpenglow)) for _ in range(runs)]
             (dcg, speed), (their_dcg, their_speed) = (

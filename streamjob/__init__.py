@@ -7,12 +7,18 @@ from streamjob.errors import UserError
 
 if TYPE_CHECKING:
     from streamjob.evaluation import Result, evaluate
+    from streamjob.profiling import profile
     from streamjob.recommender import Recommender
 
-__all__ = ["Recommender", "Result", "UserError", "evaluate"]
+__all__ = ["Recommender", "Result", "UserError", "evaluate", "profile"]
 
 # Imported on first use, so that `streamjob --help` does not wait for numba.
-_HOMES = {"evaluate": "evaluation", "Result": "evaluation", "Recommender": "recommender"}
+_HOMES = {
+    "evaluate": "evaluation",
+    "Result": "evaluation",
+    "Recommender": "recommender",
+    "profile": "profiling",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,23 +1,28 @@
 """Evaluation of a whole log, in this process."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from msgspec import structs
 
 from streamjob.engine.engine import Engine
-from streamjob.engine.model import Model
 from streamjob.engine.outcomes import Outcomes
-from streamjob.errors import UserError
+from streamjob.errors import UserError, listed
 from streamjob.metrics.rows import outcome_rows
 from streamjob.metrics.tally import Tally, window_type
 from streamjob.models import parse_model
-from streamjob.settings import Settings
+from streamjob.settings import DEFAULT_MODELS, Settings
 from streamjob.sources.log import Log, Reading, read_log
+from streamjob.studies import study_of
+from streamjob.suites import SUITES
 
 _MAX_TALLY_BYTES = 2**31
+
+logger = logging.getLogger(__name__)
 
 
 class Result:
@@ -64,40 +69,60 @@ def evaluate(
 ) -> Result:
     """Measure models on a log: a path, a list of paths, or a pandas, polars or Arrow frame.
 
-    The options are the flags of `streamjob evaluate`: protocol, top_k, slots, window, repeats,
-    session_gap, seed, user, item, time, session, time_format and ties.
+    The options are the flags of `streamjob evaluate`, such as suite, protocol, top_k, repeats, items
+    and min_item_count.
 
     >>> clicks = {"user": ["ann", "bob"], "item": ["tea", "tea"], "time": [1700000000, 1700000060]}
     >>> evaluate(clicks, ["popularity"]).outcomes["rank"].to_pylist()
     [None, 1]
     """
-    reading = Reading.take(options)
-    evaluation = Evaluation(Settings.load(config, models=models, **options), threads)
-    settings = evaluation.settings
-    batches = list(evaluation.run(read_log(events, reading, settings.seed, settings.repeats == "drop")))
-    return Result(evaluation.tally, batches)
+    evaluation = Evaluation(events, threads, config=config, models=models, **options)
+    return Result(evaluation.tally, list(evaluation.run()))
 
 
 class Evaluation:
-    """An engine and its tally. Bad model specs are refused here, before any log is read."""
+    """One log's run through the models. Bad settings are refused before the log is read."""
 
-    def __init__(self, settings: Settings, threads: int | None) -> None:
-        self.settings = settings
+    def __init__(self, source: Any, threads: int | None = None, **options: Any) -> None:
+        reading = Reading.take(options)
+        settings = Settings.load(**options)
+        for spec in settings.models:
+            parse_model(spec)
+        if not isinstance(source, Log):
+            reading = study_of(settings).reading(reading)
+            source = read_log(source, reading, settings.seed, settings.repeats == "drop")
+        self.log: Log = source
+        self.settings = settings = _runnable(settings, self.log)
         self.tally = Tally(settings)
-        self._models = [parse_model(spec) for spec in settings.models]
-        self._engine = Engine(settings, self._models, threads)
+        self._threads = threads
+        self._study = study_of(settings)
+        self._done = 0  # of `work`
 
-    def run(self, log: Log) -> Iterator[Outcomes]:
+    @property
+    def work(self) -> int:
+        return len(self.log) * self._study.passes
+
+    def run(self, report: Callable[[int], None] = lambda done: None) -> Iterator[Outcomes]:
         """Yield the outcomes of each batch, after counting them. There is at least one batch."""
-        check_times(log, self.settings.models, self._models)
-        self._check_windows(log)
-        for batch in log.batches():
-            outcomes = self._engine.process(batch)
-            self.tally.add(outcomes.marks)
-            yield outcomes
 
-    def _check_windows(self, log: Log) -> None:
-        windows = log.count_windows(self.settings.window)
+        def run_pass(specs: Sequence[str], log: Log) -> Iterator[Outcomes]:
+            engine = Engine(self.settings, [parse_model(spec) for spec in specs], self._threads)
+            engine.update_items(log.items)
+            for batch in log.batches():
+                yield engine.process(batch)
+                self._done += len(batch)
+                report(self._done)
+
+        self._check_windows()
+        for outcomes in run_pass(self.settings.models, self.log):
+            self.tally.add(outcomes.marks)
+            self.tally.charge(outcomes.costs)
+            self._study.observe(outcomes)
+            yield outcomes
+        self._study.finish(self.tally, self.log, run_pass)
+
+    def _check_windows(self) -> None:
+        windows = self.log.count_windows(self.settings.window)
         if windows * window_type(self.settings).itemsize > _MAX_TALLY_BYTES:
             raise UserError(
                 f"Counting ranks in {windows:,} windows of {self.settings.window} would take over "
@@ -105,10 +130,25 @@ class Evaluation:
             )
 
 
-def check_times(log: Log, specs: Sequence[str], models: Sequence[Model]) -> None:
-    for spec, model in zip(specs, models, strict=True):
-        if model.needs_time and not log.has_time:
-            raise UserError(
-                f"The model {spec!r} needs times, and the log has no time column ({log.columns}). "
-                "Name the column with --time, or choose other models with -m."
-            )
+def _runnable(settings: Settings, log: Log) -> Settings:
+    """A suite or the default set goes on without a model that the log cannot feed. Others are refused."""
+    optional = SUITES[settings.suite]["models"] if settings.suite else ()
+    has_categories = log.items["category"].null_count < len(log.items)
+    needs = {spec: need for spec in settings.models if (need := unmet_need(spec, log, has_categories))}
+    for spec, need in needs.items():
+        if spec not in optional and settings.models is not DEFAULT_MODELS:
+            raise UserError(f"The model {spec!r} {need}")
+    for need in dict.fromkeys(needs.values()):
+        logger.warning(
+            "Leaving out %s: each %s", listed([spec for spec in needs if needs[spec] == need]), need
+        )
+    return structs.replace(settings, models=tuple(spec for spec in settings.models if spec not in needs))
+
+
+def unmet_need(spec: str, log: Log, has_categories: bool) -> str | None:
+    model = parse_model(spec)
+    if model.needs_time and not log.has_time:
+        return f"needs times, and the log has no time column ({log.columns}). Name it with --time."
+    if model.needs_categories and not has_categories:
+        return "needs the items' categories. Give --items FILE, with a category column."
+    return None

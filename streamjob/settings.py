@@ -8,14 +8,17 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from streamjob.errors import UserError, unknown
+from streamjob.suites import SUITES
 from streamjob.times import DAY, MINUTE, Duration
 
 DEFAULT_MODELS = (
     "popularity",
     "popularity:window=1h",
     "popularity:window=7d",
+    "trends",
     "circular-buffer",
     "transitions",
+    "knn",
     "mf",
 )
 
@@ -24,10 +27,12 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     models: Annotated[tuple[str, ...], msgspec.Meta(min_length=1, max_length=1000)] = DEFAULT_MODELS
+    suite: str | None = None
     protocol: Literal["both", "ranking", "session"] = "both"
     repeats: Literal["skip", "drop", "score"] = "skip"
     top_k: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 100
     slots: Annotated[int, msgspec.Meta(ge=1, le=100)] = 1
+    from_event: Annotated[int, msgspec.Meta(ge=1, lt=2**31)] = 1
     window: Duration = Duration(DAY)
     session_gap: Duration = Duration(30 * MINUTE)
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
@@ -39,7 +44,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, config: str | Path | None = None, **options: Any) -> "Settings":
-        """The options that are not None, over the TOML file `config`, over the defaults."""
+        """The options that are not None, over the TOML file `config`, over a suite, over the defaults."""
         try:
             values = msgspec.toml.decode(Path(config).read_text("utf-8-sig")) if config else {}
         except (OSError, UnicodeError, msgspec.DecodeError) as error:
@@ -48,6 +53,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         values |= {key: value for key, value in options.items() if value is not None}
         if isinstance(values.get("models"), str):
             values["models"] = [values["models"]]
+        if (name := values.get("suite")) is not None:
+            values = _over_suite(str(name), values)
         return validated(cls, values, "setting")
 
     def as_dict(self) -> dict[str, Any]:
@@ -70,13 +77,23 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return self.protocol != "ranking"
 
 
+def _over_suite(name: str, values: dict[str, Any]) -> dict[str, Any]:
+    """The values over the suite's. Models are added to the suite's own."""
+    if name not in SUITES:
+        raise unknown("suite", name, SUITES)
+    suite, models = SUITES[name], values.get("models", [])
+    if isinstance(models, list | tuple):
+        models = [*suite["models"], *(spec for spec in models if spec not in suite["models"])]
+    return suite | values | {"models": models}
+
+
 def validated(kind: type[S], values: Mapping[str, Any], noun: str) -> S:
     """Build `kind` from users' values, where numbers and durations may be text."""
     for name in values:
         if name not in kind.__struct_fields__:
             raise unknown(noun, name, kind.__struct_fields__)
     try:
-        return msgspec.convert(values, kind, strict=False, dec_hook=lambda _, text: Duration.parse(text))
+        return msgspec.convert(values, kind, strict=False, dec_hook=lambda kind, text: kind.parse(text))
     except msgspec.ValidationError as error:
         problem, _, name = str(error).partition(" - at `$.")
         subject = f"{noun} {name.rstrip('`')!r}" if name else noun

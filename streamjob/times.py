@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from typing import Self
 
 from streamjob.errors import UserError
 
@@ -10,10 +11,11 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 
 YEAR_1, YEAR_10000 = -62_135_596_800_000, 253_402_300_800_000
 
-_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 _LONGEST = 365_000 * DAY
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -22,7 +24,7 @@ class Duration(int):
     """A positive number of milliseconds."""
 
     @classmethod
-    def parse(cls, text: object) -> "Duration":
+    def parse(cls, text: object) -> Self:
         match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[smhdw])", str(text).strip())
         if not match:
             raise UserError(f"{text!r} is not a duration; write it like 90s, 20m, 6h, 7d or 1w")
@@ -35,10 +37,42 @@ class Duration(int):
         return next(f"{self // size}{unit}" for unit, size in _UNITS.items() if self % size == 0)
 
 
+class Interval(Duration):
+    """A duration, or 0 for "at every event"."""
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        return cls(0) if re.fullmatch(r"0 ?(ms|[smhdw])?", str(text).strip()) else super().parse(text)
+
+
+class Deadline(Duration):
+    """A duration from the first event, or a date."""
+
+    is_date = False
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        if not re.match(r"\d{4}-", str(text)):
+            return super().parse(text)
+        date = cls(parse_instant(str(text)))
+        date.is_date = True
+        return date
+
+
 def parse_instant(text: str) -> int:
     """ISO 8601, in UTC unless it has an offset."""
     moment = datetime.fromisoformat(text)
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
+
+
+def roughly(milliseconds: float) -> str:
+    """A length of time, in the largest unit up to days that it fills."""
+    unit = next((unit for unit, size in _UNITS.items() if size <= min(milliseconds, DAY)), "s")
+    return f"{round(milliseconds / _UNITS[unit], 1):g}{unit}"
+
+
+def iso_instant(time: int) -> str:
+    return (_EPOCH + timedelta(milliseconds=time)).isoformat(timespec="milliseconds")
 
 
 def format_instant(time: int) -> str:

@@ -1,17 +1,20 @@
 import random
 import subprocess
 import sys
+from itertools import groupby
 
 import pyarrow as pa
 
-from streamjob.engine.engine import Engine, Shard
-from streamjob.events import EVENTS
+from streamjob.engine.engine import Engine
+from streamjob.engine.stream import Shard
+from streamjob.events import AT_ONCE, EVENTS, ITEMS, NEVER
 from streamjob.metrics.rows import outcome_rows
 from streamjob.models import parse_model
 from streamjob.settings import Settings
 
 START = 1_700_000_000_000
 MINUTE = 60_000
+CATEGORIES = [{"item": f"i{number}", "category": f"c{number % 3}"} for number in range(40)]
 COMMAND = [sys.executable, "-m", "streamjob"]
 
 
@@ -35,26 +38,58 @@ def random_events(count, seed=0, users=25, items=40):
     return events
 
 
+def with_metadata(events, seed=0):
+    """Item records, which have no user, among the events: some early, some late, some of unread items."""
+    rng, mixed = random.Random(seed), []
+    for each in events:
+        while rng.random() < 0.1:
+            near = each["time"] + rng.randrange(-30, 60) * MINUTE
+            facts = {
+                "category": rng.choice(["x", "y", "z", None]),
+                "published": rng.choice([near, None]),
+                "withdrawn": rng.choice([AT_ONCE, NEVER, NEVER, near, None, None, None]),
+            }
+            mixed.append({"item": f"i{rng.randrange(60)}", **facts})
+        mixed.append(each)
+    return mixed
+
+
+def items_of(records):
+    return pa.Table.from_pylist(records, ITEMS)
+
+
 def batch_of(events):
     return pa.RecordBatch.from_pylist(events, EVENTS)
 
 
 def new_engine(specs, threads=1, shard=(0, 1), **options):
     settings = Settings.load(models=specs, **options)
-    return Engine(settings, [parse_model(spec) for spec in settings.models], threads, Shard(*shard)), settings
+    engine = Engine(settings, [parse_model(spec) for spec in settings.models], threads, Shard(*shard))
+    engine.update_items(items_of(CATEGORIES))
+    return engine, settings
 
 
 def rows_of(engine, settings, events, batch_size=10**6):
     """The last model's outcomes."""
     rows = []
     for start in range(0, len(events), batch_size):
-        outcomes = engine.process(batch_of(events[start : start + batch_size]))
-        rows += outcome_rows(outcomes, len(settings.models) - 1, settings).to_pylist()
+        for are_events, group in groupby(events[start : start + batch_size], lambda each: "user" in each):
+            if are_events:
+                outcomes = engine.process(batch_of(list(group)))
+                rows += outcome_rows(outcomes, len(settings.models) - 1, settings).to_pylist()
+            else:
+                engine.update_items(items_of(list(group)))
     return rows
 
 
 def run(specs, events, batch_size=10**6, **options):
     return rows_of(*new_engine(specs, **options), events, batch_size)
+
+
+def without_costs(summary):
+    """A summary without the two figures that differ from run to run."""
+    models = [{key: row[key] for key in row.keys() - {"seconds", "state_bytes"}} for row in summary["models"]]
+    return summary | {"models": models}
 
 
 def column(rows, name):

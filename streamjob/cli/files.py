@@ -2,18 +2,14 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from streamjob.cli.options import output_options, settings_options
 from streamjob.cli.reading import reading_options
 from streamjob.errors import UserError
-
-if TYPE_CHECKING:
-    from streamjob.engine.outcomes import Outcomes
 
 log = logging.getLogger(__name__)
 
@@ -71,34 +67,23 @@ def generate(file: Path, events: int, users: int, items: int, days: float, seed:
     log.info("Wrote %s events to %s.", f"{events:,}", file)
 
 
-def _evaluate(source: Any, as_json: bool, out: Path | None, threads: int | None, **options: Any) -> None:
+def _evaluate(source: Any, as_json: bool, out: Path | None, **options: Any) -> None:
     from streamjob.cli.display import progress_bar, show
     from streamjob.cli.saving import staged, write_figures, write_table
     from streamjob.evaluation import Evaluation
     from streamjob.metrics.rows import outcome_rows
-    from streamjob.settings import Settings
-    from streamjob.sources.log import Reading, read_log
 
-    reading = Reading.take(options)
-    settings = Settings.load(**options)
-    evaluation = Evaluation(settings, threads)
-    clicks = read_log(source, reading, settings.seed, settings.repeats == "drop")
-    log.info(clicks.describe())
-
-    def batches() -> Iterator["Outcomes"]:
-        with progress_bar("Evaluating", len(clicks)) as report:
-            done = 0
-            for outcomes in evaluation.run(clicks):
-                done += len(outcomes) + outcomes.dropped
-                report(done)
-                yield outcomes
-
-    if out is None:
-        deque(batches(), maxlen=0)
-    else:
-        with staged(out) as stage:
-            models = range(len(settings.models))
-            rows = (outcome_rows(outcomes, model, settings) for outcomes in batches() for model in models)
-            write_table(stage / "outcomes.parquet", rows)
-            write_figures(stage, evaluation.tally)
+    evaluation = Evaluation(source, **options)
+    settings = evaluation.settings
+    log.info(evaluation.log.describe())
+    with progress_bar("Evaluating", evaluation.work) as report:
+        batches = evaluation.run(report)
+        if out is None:
+            deque(batches, maxlen=0)
+        else:
+            with staged(out) as stage:
+                models = range(len(settings.models))
+                rows = (outcome_rows(outcomes, model, settings) for outcomes in batches for model in models)
+                write_table(stage / "outcomes.parquet", rows)
+                write_figures(stage, evaluation.tally)
     show(evaluation.tally, as_json)

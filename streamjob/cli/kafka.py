@@ -53,6 +53,11 @@ def broker(port: int, data: Path) -> None:
     "--speed", type=click.FloatRange(0, min_open=True), help="Pace by event time: 60 is a minute a second."
 )
 @click.option("--seed", type=click.IntRange(min=0), help="Orders equal times.  [default: the job's, or 0]")
+@click.option(
+    "--repeats",
+    type=click.Choice(["skip", "drop", "score"]),
+    help="Under drop, repeats go before --min-item-count and --shuffle.  [default: the job's, or skip]",
+)
 @click.option("--allow-late", is_flag=True, help="Send a log that starts before the job's clock.")
 def replay(
     files: tuple[Path, ...],
@@ -60,6 +65,7 @@ def replay(
     name: str,
     speed: float | None,
     seed: int | None,
+    repeats: str | None,
     allow_late: bool,
     **options: Any,
 ) -> None:
@@ -68,19 +74,25 @@ def replay(
     The job keeps the log's order and counts it once, even if it is sent again after an interruption.
     """
     from streamjob.cli.display import progress_bar
+    from streamjob.job.item_sending import send_items, warn_of_missing_items
     from streamjob.job.replay import Replayer, job_state
     from streamjob.job.topics import Job
+    from streamjob.settings import Settings
     from streamjob.sources.log import Reading, read_log
 
     job = Job(broker, name)
     state = _run(job_state(job))
-    if seed is None:
-        seed = state.settings["seed"] if state else 0
-    clicks = read_log(files, Reading(**options), seed)
+    settings = Settings.load(**(state.settings if state else {}))
+    seed = settings.seed if seed is None else seed
+    clicks = read_log(files, Reading(**options), seed, (repeats or settings.repeats) == "drop")
     log.info(clicks.describe())
     replayer = Replayer(job, clicks, state, allow_late)
     if replayer.done:
         log.info("The job already has %s of these events.", f"{replayer.done:,}")
+    if len(clicks.items):
+        _run(send_items(job, clicks.items))
+        log.info("Sent %s items to %s.", f"{len(clicks.items):,}", job.topic("items"))
+    _run(warn_of_missing_items(job, list(settings.models)))
     with progress_bar("Sending", len(clicks)) as report:
         _run(replayer.send(speed, report))
     log.info("Sent %s events to %s.", f"{len(clicks) - replayer.done:,}", job.topic("events"))

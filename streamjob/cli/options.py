@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from streamjob.suites import SUITES
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -19,20 +21,7 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 # Settings have no click defaults, so that a flag that is left out does not override --config.
-settings_options = together(
-    click.option(
-        "-m",
-        "--model",
-        "models",
-        metavar="SPEC",
-        multiple=True,
-        callback=lambda _context, _option, specs: specs or None,
-        help="A model, such as mf or popularity:window=1h. Repeat it for more.  [default: six models]",
-    ),
-    click.option("--protocol", type=click.Choice(["both", "ranking", "session"]), help="[default: both]"),
-    click.option("--top-k", type=int, help="The length of the ranked list.  [default: 100]"),
-    click.option("--slots", type=int, help="Items recommended after each event.  [default: 1]"),
-    click.option("--window", metavar="DURATION", help="The length of a metric window.  [default: 1d]"),
+stream_options = together(
     click.option(
         "--repeats",
         type=click.Choice(["skip", "drop", "score"]),
@@ -44,6 +33,27 @@ settings_options = together(
         help="The pause that ends a session without an id.  [default: 30m]",
     ),
     click.option("--seed", type=int, help="[default: 0]"),
+)
+
+settings_options = together(
+    click.option(
+        "-m",
+        "--model",
+        "models",
+        metavar="SPEC",
+        multiple=True,
+        callback=lambda _context, _option, specs: specs or None,
+        help="A model, such as mf or popularity:window=1h. Repeat it for more.  [default: eight models]",
+    ),
+    click.option(
+        "--suite", type=click.Choice(list(SUITES)), help="A paper's models and settings; -m adds more."
+    ),
+    click.option("--protocol", type=click.Choice(["both", "ranking", "session"]), help="[default: both]"),
+    click.option("--top-k", type=int, help="The length of the ranked list.  [default: 100]"),
+    click.option("--slots", type=int, help="Items recommended after each event.  [default: 1]"),
+    click.option("--from-event", type=int, metavar="N", help="Rank only from each user's N-th event on."),
+    click.option("--window", metavar="DURATION", help="The length of a metric window.  [default: 1d]"),
+    stream_options,
     click.option("--threads", type=click.IntRange(min=1), help="Models run at once.  [default: all cores]"),
     click.option(
         "--config", type=click.Path(path_type=Path), help="A TOML file of settings; flags override it."

@@ -50,6 +50,17 @@ def is_closed(bar: Bar) -> bool:
 
 
 @inline
+def is_outnumbered(query: Query, bar: Bar, ahead: float) -> bool:
+    """Whether `ahead` items that clear the bar would close it, however many of them are hidden."""
+    return not bar.collects and ahead - query.seen_count - query.context.withdrawals >= bar.wanted
+
+
+@inline
+def closed(bar: Bar) -> Bar:
+    return Bar(np.inf, _HIGHEST_TIEBREAK, bar.wanted, bar.wanted, False)
+
+
+@inline
 def offer(query: Query, bar: Bar, item: int, score: float) -> Bar:
     """Put an item forward. One that is unknown, hidden from the user or offered before is ignored."""
     if not 0 <= item < query.candidates:
@@ -63,7 +74,7 @@ def offer(query: Query, bar: Bar, item: int, score: float) -> Bar:
 
     if not bar.collects:
         if bar.found + clears == bar.wanted:
-            return Bar(np.inf, _HIGHEST_TIEBREAK, bar.wanted, bar.wanted, False)
+            return closed(bar)
         return Bar(bar.score, bar.tiebreak, bar.found + clears, bar.wanted, False)
     if not clears:
         return bar

@@ -31,6 +31,11 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def view(function: F) -> F:
+    """`inline` for a function that returns part of an array, which numba allows only if inlined as source."""
+    return cast(F, numba.njit(inline="always")(function))
+
+
 def kernel(function: F, label: str = "the engine") -> F:
     """Make a function that Python calls: compiled on first use, kept on disk, run without the GIL."""
     configured = numba.config.CACHE_DIR
@@ -45,13 +50,13 @@ def kernel(function: F, label: str = "the engine") -> F:
 
 @cache
 def specialised(template: F, model: type, state_type: Any) -> F:
-    """A kernel of `template` whose calls to advance, learn, score and scan go to those of `model`.
+    """A kernel of `template` whose calls to hooks, such as `learn`, go to those of `model`.
 
     Numba caches neither closures nor functions passed as arguments, so the template is copied with
     other globals. Each copy has a cache file of its own: processes that add signatures to a shared
     file can overwrite each other's code.
     """
-    hooks = {name: getattr(model, name) for name in ("advance", "learn", "score", "scan")}
+    hooks = {name: getattr(model, name) for name in ("advance", "learn", "score", "scan", "revise")}
     copy = FunctionType(template.__code__, template.__globals__ | hooks)
     version = _digest([Path(inspect.getfile(model)).read_bytes(), str(state_type).encode()])
     copy.__qualname__ = f"{template.__name__}_{model.__name__}_{version}"

@@ -1,41 +1,21 @@
-"""Ordered events in, outcomes out. The outcomes depend on the events and the settings alone."""
+"""Ordered events in, outcomes out. The outcomes depend on the events, the items and the settings alone."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from streamjob.engine.compiler import kernel
-from streamjob.engine.hashing import mix, named_seed
-from streamjob.engine.histories import NO_ITEM, Batch, Histories
-from streamjob.engine.ids import Ids, Texts
+from streamjob.engine.histories import NO_ITEM
 from streamjob.engine.loop import Sheet
 from streamjob.engine.model import Model
-from streamjob.engine.outcomes import Marks, Outcomes
-from streamjob.engine.query import Context, Query, Scratch
+from streamjob.engine.outcomes import Costs, Marks, Outcomes
+from streamjob.engine.query import Scratch
 from streamjob.engine.runner import Runner
-from streamjob.engine.state import Array, Sizes, grown, named_arrays, restored, zeros
+from streamjob.engine.state import Array, Sizes, named_arrays, restored
+from streamjob.engine.stream import ONLY_SHARD, Shard, Stream
 from streamjob.settings import Settings
-
-
-class Shard(NamedTuple):
-    """The users whom an engine ranks for. It learns from all of them."""
-
-    number: int = 0
-    of: int = 1
-
-
-_ONLY_SHARD = Shard()
-
-
-class _Shared(NamedTuple):
-    users: Ids
-    items: Ids
-    tiebreaks: Array
-    histories: Histories
 
 
 class Engine:
@@ -46,89 +26,72 @@ class Engine:
         settings: Settings,
         models: Sequence[Model],
         threads: int | None = None,
-        shard: Shard = _ONLY_SHARD,
+        shard: Shard = ONLY_SHARD,
     ) -> None:
         self._settings = settings
         self._shard = shard
         self._slots = settings.slots if settings.runs_sessions else 0
         self._runners = [Runner(model, settings.seed) for model in models]
-        histories = Histories.empty(settings.session_gap, settings.repeats == "drop")
-        self._shared = _Shared(Ids.empty(), Ids.empty(), zeros(0, np.int64), histories)
+        self._stream = Stream.empty(settings)
         threads = min(threads or os.cpu_count() or 1, len(models))
         self._pool = ThreadPoolExecutor(threads, "model") if threads > 1 else None
 
     def process(self, batch: pa.RecordBatch, measure: bool = True) -> Outcomes:
         """Test on, then learn from, each event of `batch`: the EVENTS schema, in order of time."""
-        users, items = self._number(batch)
-        shared = self._shared
-        sizes = Sizes(int(shared.users.size[0]), int(shared.items.size[0]), len(batch))
-        histories = shared.histories.reserve(sizes)
-        self._shared = shared._replace(histories=histories)
-        self._for_each_model(lambda model: self._runners[model].reserve(sizes, histories, self._slots))
+        self._stream, numbered = self._stream.number(batch, self._shard)
+        numbered.owned[:] &= measure
+        sizes, histories = self._stream.sizes(len(batch)), self._stream.histories
+        self._for_each_model(lambda model: self._runners[model].make_room(sizes, histories, self._slots))
+        events = histories.describe(numbered)
+        return self._run_models(batch, sizes, events, int(np.count_nonzero(numbered.owned)))
 
-        owned = np.full(len(batch), measure)
-        if self._shard.of > 1:
-            owned &= shared.users.hashes[users] % self._shard.of == self._shard.number
-        times = np.array(batch["time"])
-        events = histories.describe(Batch(times, users, items, Texts.of(batch["session"]), owned))
-        return self._run_models(batch, events, int(np.count_nonzero(owned)))
+    def update_items(self, items: pa.Table) -> None:
+        """Take in rows of the ITEMS schema. They hold from the next event on."""
+        for batch in filter(len, items.to_batches()):
+            catalogue, revised = self._stream.catalogue.updated(batch)
+            self._stream = self._stream._replace(catalogue=catalogue)
+            for runner in self._runners:
+                runner.revise(self._stream.sizes(len(revised)), self._stream.query(-1), revised)
 
     @property
     def clock(self) -> int | None:
         """The time of the last event."""
-        stream = self._shared.histories.stream[0]
+        stream = self._stream.histories.stream[0]
         return int(stream["time"]) if stream["position"] else None
 
     def recommend(self, model: int, user: str, k: int) -> list[tuple[str, float]]:
         """The first `k` items of a model's list for a user, with their scores."""
-        histories = self._shared.histories
-        number = self._shared.users.find(user)
-        last_item, seen_count = NO_ITEM, 0
-        if number >= 0:
-            last_item = int(histories.users[number]["last_item"])
-            seen_count = int(histories.seen.lists.spans[number]["length"])
-        time, candidates = (int(histories.stream[0][field]) for field in ("time", "candidates"))
-        query = Query(number, last_item, time, seen_count, candidates, NO_ITEM, self._context())
-        picks = self._runners[model].best(query, k)
-        items = self._shared.items.texts().take(picks["item"].copy())
+        (number,) = self._stream.users.find(pa.array([user], pa.string())).tolist()
+        picks = self._runners[model].best(self._stream.query(number), k)
+        items = self._stream.catalogue.ids.texts().take(picks["item"].copy())
         return list(zip(items.to_pylist(), picks["score"].tolist(), strict=True))
 
     def arrays(self) -> dict[str, Array]:
         """The whole state, without a copy."""
-        arrays = named_arrays(self._shared, "shared")
+        arrays = named_arrays(self._stream, "stream")
         for index, runner in enumerate(self._runners):
             arrays |= named_arrays(runner.state, f"model{index}")
         return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         """Go on from the `arrays` of an engine with the same settings."""
-        self._shared = restored(self._shared, "shared", arrays)
+        self._stream = restored(self._stream, "stream", arrays)
         for index, runner in enumerate(self._runners):
             runner.state = restored(runner.state, f"model{index}", arrays)
             runner.scratch = Scratch.empty()
 
-    def _number(self, batch: pa.RecordBatch) -> tuple[Array, Array]:
-        shared = self._shared
-        old = int(shared.items.size[0])
-        user_ids, users = shared.users.number(batch["user"])
-        item_ids, items = shared.items.number(batch["item"])
-        new = int(item_ids.size[0])
-        tiebreaks = grown(shared.tiebreaks, new)
-        _tiebreaks(item_ids.hashes[old:new], named_seed(self._settings.seed, "ties"), tiebreaks[old:new])
-        self._shared = _Shared(user_ids, item_ids, tiebreaks, shared.histories)
-        return users, items
-
-    def _run_models(self, batch: pa.RecordBatch, events: Array, owned_rows: int) -> Outcomes:
-        settings = self._settings
+    def _run_models(self, batch: pa.RecordBatch, sizes: Sizes, events: Array, owned_rows: int) -> Outcomes:
+        settings, runners = self._settings, self._runners
         ranked = events["owned"] & settings.runs_ranking & ~(events["repeat"] & (settings.repeats == "skip"))
-        shape = (len(self._runners), len(events))
+        ranked &= events["nth"] >= settings.from_event
+        shape = (len(runners), len(events))
         rank, picks = np.zeros(shape, np.int32), np.full((*shape, self._slots), NO_ITEM, np.int32)
         success, first_success = np.zeros(shape, np.bool_), np.zeros(shape, np.bool_)
-        context = self._context()
+        context = self._stream.context()
 
         def run(model: int) -> None:
             columns = rank[model], picks[model], success[model], first_success[model]
-            self._runners[model].run(context, events, Sheet(settings.top_k, ranked, *columns))
+            runners[model].run(sizes, context, events, Sheet(settings.top_k, ranked, *columns))
 
         self._for_each_model(run)
 
@@ -145,26 +108,21 @@ class Engine:
             rank=rank[:, own],
             success=success[:, own],
             first_success=first_success[:, own],
-            diverged=np.array([runner.state.diverged[0] for runner in self._runners]),
+            diverged=np.array([runner.state.diverged[0] for runner in runners]),
         )
-        position, catalogue = events["position"].copy(), self._shared.items.texts()
-        dropped = owned_rows - len(events)
-        return Outcomes(position, batch["user"], batch["item"], marks, picks[:, own], catalogue, dropped)
-
-    def _context(self) -> Context:
-        """What all models share; each runner puts in its own scratch."""
-        hides_seen = self._settings.repeats != "score"
-        return Context(
-            self._shared.histories.seen, self._shared.tiebreaks, self._runners[0].scratch, hides_seen
+        return Outcomes(
+            position=events["position"].copy(),
+            nth=events["nth"].copy(),
+            user=batch["user"],
+            item=batch["item"],
+            marks=marks,
+            picks=picks[:, own],
+            catalogue=self._stream.catalogue.ids.texts(),
+            dropped=owned_rows - len(events),
+            costs=Costs([runner.seconds for runner in runners], [runner.state_bytes for runner in runners]),
         )
 
     def _for_each_model(self, work: Callable[[int], None]) -> None:
         # Slowest first, so that the others fill the remaining threads while it runs.
         order = sorted(range(len(self._runners)), key=lambda model: -self._runners[model].seconds)
         list((self._pool.map if self._pool else map)(work, order))
-
-
-@kernel
-def _tiebreaks(hashes: Array, seed: int, tiebreaks: Array) -> None:
-    for index in range(len(hashes)):
-        tiebreaks[index] = mix(seed, hashes[index])

@@ -22,7 +22,7 @@ _LONGEST_PAUSE = DAY
 
 
 class Event(Protocol):
-    """One described event. Users and items are numbered from 0 in order of first occurrence."""
+    """One described event. Users and items are numbered from 0, in the order in which they came."""
 
     position: int  # in the stream, from 0
     time: int
@@ -34,6 +34,7 @@ class Event(Protocol):
     previous: int  # the user's last item before this one, or NO_ITEM
     seen_before: int  # how many distinct items the user had
     candidates_before: int  # how many distinct items there were
+    nth: int  # of the user's events, from 1
     repeat: bool
     tied: bool  # it has the time of the user's previous event
     owned: bool  # by this shard
@@ -41,12 +42,16 @@ class Event(Protocol):
 
 EVENT = np.dtype(
     [(name, "i8") for name in ("position", "time", "session", "session_start")]
-    + [(name, "i4") for name in ("row", "user", "item", "previous", "seen_before", "candidates_before")]
+    + [
+        (name, "i4")
+        for name in ("row", "user", "item", "previous", "seen_before", "candidates_before", "nth")
+    ]
     + [(name, "?") for name in ("repeat", "tied", "owned")],
     align=True,
 )
 _USER = np.dtype(
-    [(name, "i8") for name in ("last_item", "last_time", "session", "session_start", "session_hash")],
+    [(name, "i8") for name in ("last_time", "session", "session_start", "session_hash")]
+    + [(name, "i4") for name in ("last_item", "events")],
     align=True,
 )
 _STREAM = np.dtype([("position", "i8"), ("time", "i8"), ("candidates", "i8")], align=True)
@@ -56,6 +61,7 @@ class Batch(NamedTuple):
     times: Array
     users: Array
     items: Array
+    candidates: Array  # at least this many, by publication
     sessions: Texts
     owned: Array
 
@@ -93,6 +99,7 @@ def _describe(histories: Histories, batch: Batch, events: Array) -> int:
         user, item = batch.users[row], batch.items[row]
         seen_before = histories.seen.lists.spans[user].length
         repeat = not seen.add(histories.seen, user, item)
+        stream.candidates = max(stream.candidates, batch.candidates[row])
         if repeat and histories.drops_repeats:
             continue
 
@@ -105,6 +112,7 @@ def _describe(histories: Histories, batch: Batch, events: Array) -> int:
         event.previous = histories.users[user].last_item if seen_before else NO_ITEM
         event.seen_before = seen_before
         event.candidates_before = stream.candidates
+        event.nth = histories.users[user].events + 1
         event.repeat = repeat
         event.tied = seen_before > 0 and event.time == histories.users[user].last_time
         event.owned = batch.owned[row]
@@ -113,6 +121,7 @@ def _describe(histories: Histories, batch: Batch, events: Array) -> int:
 
         histories.users[user].last_item = item
         histories.users[user].last_time = event.time
+        histories.users[user].events = event.nth
         stream.position += 1
         stream.time = event.time
         stream.candidates = max(stream.candidates, item + 1)

@@ -39,6 +39,10 @@ class Ids(NamedTuple):
     def empty(cls) -> "Ids":
         return cls(zeros(2, "i8"), zeros(0, "i8"), zeros(1, "i8"), zeros(0, "u1"), zeros(1, "i8"))
 
+    @property
+    def total(self) -> int:
+        return int(self.size[0])
+
     def number(self, column: pa.StringArray) -> tuple["Ids", Array]:
         """The table with the new ids of `column` added, and the number of each row's id."""
         texts = Texts.of(column)
@@ -47,19 +51,19 @@ class Ids(NamedTuple):
         _number(ids, texts, numbers, True)
         return ids, numbers
 
-    def find(self, text: str) -> int:
-        """The number of an id, or -1."""
-        numbers = np.empty(1, np.int32)
-        _number(self, Texts.of(pa.array([text], pa.string())), numbers, False)
-        return int(numbers[0])
+    def find(self, column: pa.StringArray) -> Array:
+        """The number of each row's id, or -1."""
+        numbers = np.empty(len(column), np.int32)
+        _number(self, Texts.of(column), numbers, False)
+        return numbers
 
     def texts(self) -> pa.LargeStringArray:
         """The ids so far, without a copy; the buffers are only ever appended to."""
         offsets, utf8 = pa.py_buffer(self.offsets), pa.py_buffer(self.utf8)
-        return pa.LargeStringArray.from_buffers(int(self.size[0]), offsets, utf8)
+        return pa.LargeStringArray.from_buffers(self.total, offsets, utf8)
 
     def _with_room(self, more_ids: int, more_bytes: int) -> "Ids":
-        count = int(self.size[0])
+        count = self.total
         slots = self.slots
         if 3 * (count + more_ids) > 2 * len(slots):
             slots = zeros(1 << (2 * (count + more_ids)).bit_length(), np.int64)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from streamjob.engine.compiler import inline
+from streamjob.engine.compiler import inline, view
 from streamjob.engine.state import Array, grown, zeros
 
 _FIRST_CAPACITY = 4
@@ -43,3 +43,9 @@ def extend(lists: Lists, owner: int) -> int:
     span.length += 1
     lists.total[0] += 1
     return span.start + length
+
+
+@view
+def values_of(lists: Lists, owner: int) -> Array:
+    span = lists.spans[owner]
+    return lists.values[span.start : span.start + span.length]

@@ -10,7 +10,7 @@ from streamjob.engine.query import Context, Query, mark_seen, may_recommend
 from streamjob.engine.state import Array
 from streamjob.engine.successes import Successes, judge, note_recommendation
 
-advance, learn, score, scan = Model.advance, Model.learn, Model.score, Model.scan
+advance, learn, score, scan, revise = Model.advance, Model.learn, Model.score, Model.scan, Model.revise
 
 
 class RunState(NamedTuple):
@@ -34,10 +34,9 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
     model, slots = state.model, sheet.recommended.shape[1]
     for row in range(len(events)):
         event = events[row]
-        alive = not state.diverged[0]
+        before = _before(event, context)
+        alive = not state.diverged[0] and advance(model, before)
         if alive:
-            before = _before(event, context)
-            advance(model, before)
             mark_seen(before)
             if sheet.ranked[row] and event.item < before.candidates and may_recommend(before, event.item):
                 target = score(model, before, event.item)
@@ -50,7 +49,7 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
         if alive:
             mark_seen(after)
             alive = learn(model, after, event)
-            state.diverged[0] = not alive
+        state.diverged[0] = not alive
 
         if slots and event.owned:
             sheet.success[row], sheet.first_success[row] = judge(state.successes, event)
@@ -64,6 +63,11 @@ def pick_best(model: Any, query: Query, wanted: int) -> int:
     """Leave the head of the user's list in the scratch's picks, and return its length."""
     mark_seen(query)
     return scan(model, query, open_bar(query, wanted)).found
+
+
+def revise_all(model: Any, query: Query, items: Array) -> None:
+    for item in items:
+        revise(model, query, item + 0)
 
 
 @inline

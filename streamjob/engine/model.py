@@ -15,10 +15,13 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     """A recommender. Its fields are its parameters, and its static methods are `@inline` kernels.
 
     For each event the engine calls `advance`, then ranks with `score` and `scan`, then calls `learn`,
-    then recommends with `scan`. Only `advance` and `learn` may change the state.
+    then recommends with `scan`. Only `advance`, `learn` and `revise` may change the state.
     """
 
     name: ClassVar[str]
+    needs_categories: ClassVar[bool] = False
+    # The most events for which its tables make room at once. Lower it where an event can add many entries.
+    stride: ClassVar[int] = 2**31
 
     def new_state(self, seed: int) -> Any:
         """A table, or a named tuple of tables and constants. The engine has the tables make room."""
@@ -26,12 +29,18 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def needs_time(self) -> bool:
-        return any(isinstance(value, Duration) for value in msgspec.structs.astuple(self))
+        return any(isinstance(value, Duration) and value for value in msgspec.structs.astuple(self))
 
     @staticmethod
     @inline
-    def advance(state: Any, query: Query) -> None:
-        """Expire, decay or refresh, for a stream that has reached `query.time`."""
+    def advance(state: Any, query: Query) -> bool:
+        """Expire, refresh or train, for a stream that has reached `query.time`. Returns as `learn` does."""
+        return True
+
+    @staticmethod
+    @inline
+    def revise(state: Any, query: Query, item: int) -> None:
+        """Take in a change, between two events, to the facts of a candidate."""
 
     @staticmethod
     def learn(state: Any, query: Query, event: Event) -> bool:

@@ -1,6 +1,7 @@
 """What the engine finds for a batch of events. Every figure derives from these."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,15 +25,24 @@ class Marks:
     diverged: Array
 
 
+class Costs(NamedTuple):
+    """By model. Unlike all else here, these differ from run to run."""
+
+    seconds: list[float]  # of CPU time, on this batch
+    state_bytes: list[int]  # after it
+
+
 @dataclass(frozen=True)
 class Outcomes:
     position: Array
+    nth: Array  # of the user's events, from 1
     user: pa.StringArray
     item: pa.StringArray
     marks: Marks
     picks: Array  # by model, event and slot: an index into `catalogue`, or -1
     catalogue: pa.LargeStringArray
     dropped: int  # repeats that were removed
+    costs: Costs
 
     def __len__(self) -> int:
         return len(self.position)
@@ -40,8 +50,8 @@ class Outcomes:
     def __getitem__(self, rows: slice) -> "Outcomes":
         columns = {name: column[..., rows] for name, column in vars(self.marks).items() if name != "diverged"}
         marks = replace(self.marks, **columns)
-        user, item, picks = self.user[rows], self.item[rows], self.picks[:, rows]
-        return replace(self, position=self.position[rows], user=user, item=item, marks=marks, picks=picks)
+        columns = {name: getattr(self, name)[rows] for name in ("position", "nth", "user", "item")}
+        return replace(self, **columns, marks=marks, picks=self.picks[:, rows])
 
     @property
     def slots(self) -> int:

@@ -20,18 +20,20 @@ class Scratch(NamedTuple):
     marks: Array  # by item: ~user, for a user who has had it
     offered: Array  # by item: the last round in which it was offered
     work: Array  # room for every item and SPARE_WORK more, for a model's own use
+    sums: Array  # by item, and all 0 between two scans
     picks: Array  # the best items so far, in order
     cursor: Array
 
     @classmethod
     def empty(cls) -> "Scratch":
-        return cls(zeros(0, "i4"), zeros(0, "i8"), zeros(0, "i4"), zeros(0, PICK), zeros(1, _CURSOR))
+        return cls._make([*(zeros(0, kind) for kind in ("i4", "i8", "i4", "f8", PICK)), zeros(1, _CURSOR)])
 
     def with_room(self, items: int, picks: int) -> "Scratch":
         return Scratch(
             grown(self.marks, items),
             grown(self.offered, items),
             grown(self.work, items + SPARE_WORK),
+            grown(self.sums, items),
             grown(self.picks, picks),
             self.cursor,
         )
@@ -40,6 +42,8 @@ class Scratch(NamedTuple):
 class Context(NamedTuple):
     seen: Seen
     tiebreaks: Array  # by item: of two equal scores, the higher tiebreak comes first
+    facts: Array  # by item: category, published, withdrawn
+    withdrawals: int  # no more items than this are withdrawn
     scratch: Scratch
     hides_seen: bool
 
@@ -82,6 +86,12 @@ def has_had(query: Query, item: int) -> bool:
 
 
 @inline
+def is_withdrawn(query: Query, item: int) -> bool:
+    return query.context.withdrawals > 0 and query.context.facts[item].withdrawn <= query.time
+
+
+@inline
 def may_recommend(query: Query, item: int) -> bool:
     """Whether a candidate is allowed on this user's list."""
-    return (item != query.reading) & (not query.context.hides_seen & has_had(query, item))
+    hidden = (query.context.hides_seen & has_had(query, item)) | is_withdrawn(query, item)
+    return (item != query.reading) & (not hidden)

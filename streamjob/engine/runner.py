@@ -14,7 +14,7 @@ from streamjob.engine.histories import Histories
 from streamjob.engine.loop import RunState, Sheet
 from streamjob.engine.model import Model
 from streamjob.engine.query import Context, Query, Scratch
-from streamjob.engine.state import Array, Sizes, reserved, zeros
+from streamjob.engine.state import Array, Sizes, named_arrays, reserved, zeros
 from streamjob.engine.successes import Successes
 
 
@@ -24,21 +24,37 @@ class Runner:
         model_state = model.new_state(named_seed(seed, model.name))
         self.state = RunState(model_state, Successes.empty(), zeros(1, np.bool_))
         self.scratch = Scratch.empty()
-        self.seconds = 0.0  # of CPU time in the loop
+        self.seconds = 0.0  # of CPU time on the last batch
         self._state_type = numba.typeof(model_state)
         self._test_then_train = self._kernel(loop.test_then_train)
 
-    def reserve(self, sizes: Sizes, histories: Histories, slots: int) -> None:
-        successes = self.state.successes
+    @property
+    def state_bytes(self) -> int:
+        return sum(array.nbytes for array in named_arrays(self.state.model, "").values())
+
+    def make_room(self, sizes: Sizes, histories: Histories, slots: int) -> None:
+        """Call it before `histories` takes in the batch."""
         if slots:
-            successes = successes.with_room(histories, sizes.users, sizes.events * slots)
-        self.state = RunState(reserved(self.state.model, sizes), successes, self.state.diverged)
+            successes = self.state.successes.with_room(histories, sizes.users, sizes.events * slots)
+            self.state = self.state._replace(successes=successes)
         self.scratch = self.scratch.with_room(sizes.items, slots)
 
-    def run(self, context: Context, events: Array, sheet: Sheet) -> None:
-        began = time.thread_time()
-        self._test_then_train(self.state, context._replace(scratch=self.scratch), events, sheet)
-        self.seconds += time.thread_time() - began
+    def run(self, sizes: Sizes, context: Context, events: Array, sheet: Sheet) -> None:
+        context = context._replace(scratch=self.scratch)
+        if not self._test_then_train.signatures:  # type: ignore[attr-defined]
+            self._test_then_train(self.state, context, events[:0], sheet)  # compiling is not the model's time
+        began, stride = time.thread_time(), self.model.stride
+        for start in range(0, len(events), stride):
+            rows = slice(start, start + stride)
+            self._reserve(sizes._replace(events=len(events[rows])))
+            part = Sheet(sheet.top_k, *(column[rows] for column in sheet[1:]))
+            self._test_then_train(self.state, context, events[rows], part)
+        self.seconds = time.thread_time() - began
+
+    def revise(self, sizes: Sizes, query: Query, items: Array) -> None:
+        if len(items) and type(self.model).revise is not Model.revise:
+            self._reserve(sizes)
+            self._kernel(loop.revise_all)(self.state.model, query, items)
 
     def best(self, query: Query, wanted: int) -> Array:
         """The head of a user's list, as picks."""
@@ -48,6 +64,9 @@ class Runner:
             return self.scratch.picks[:0]
         query = query._replace(context=query.context._replace(scratch=self.scratch))
         return self.scratch.picks[: self._kernel(loop.pick_best)(self.state.model, query, wanted)]
+
+    def _reserve(self, sizes: Sizes) -> None:
+        self.state = self.state._replace(model=reserved(self.state.model, sizes))
 
     def _kernel(self, template: Callable[..., Any]) -> Callable[..., Any]:
         return specialised(template, type(self.model), self._state_type)

@@ -17,6 +17,7 @@ class Sizes(NamedTuple):
 
     users: int
     items: int
+    categories: int
     events: int  # in that batch
 
 
@@ -36,6 +37,33 @@ def grown(array: Array, length: int, used: int | None = None) -> Array:
     kept = array[:used].view(np.uint8)  # numpy copies records field by field, and bytes at once
     longer.view(np.uint8)[: len(kept)] = kept
     return longer
+
+
+class ByItem(NamedTuple):
+    """A value for each item, which starts at 0."""
+
+    values: Array
+
+    @classmethod
+    def empty(cls, dtype: DTypeLike) -> "ByItem":
+        return cls(zeros(0, dtype))
+
+    def reserve(self, sizes: Sizes) -> "ByItem":
+        return ByItem(grown(self.values, sizes.items))
+
+
+class ByUser(NamedTuple):
+    """`width` values for each user, which start at 0."""
+
+    values: Array
+    width: int
+
+    @classmethod
+    def empty(cls, dtype: DTypeLike, width: int = 1) -> "ByUser":
+        return cls(zeros(0, dtype), width)
+
+    def reserve(self, sizes: Sizes) -> "ByUser":
+        return self._replace(values=grown(self.values, sizes.users * self.width))
 
 
 def reserved(state: State, sizes: Sizes) -> State:

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from streamjob.engine.outcomes import Marks
+from streamjob.engine.outcomes import Costs, Marks
 from streamjob.errors import JobError
 from streamjob.job.clients import Record, commit_all, deadline, producing, read_last, reading
 from streamjob.job.formats import VERSION, Coverage, OutcomesRecord, ProgressRecord
@@ -59,6 +59,8 @@ class Aggregator:
         if self._turnstile.admits(record):
             self._changed_at |= dict.fromkeys(self._tally.add(_marks(record)), offset)
             self._dropped += record.dropped
+            if record.seconds:
+                self._tally.charge(Costs(record.seconds, record.state_bytes), record.shard)
             if record.last:
                 self._coverage[record.shard] = record.coverage
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 
 from streamjob.errors import JobError
-from streamjob.job.topics import Job
+from streamjob.job.topics import Job, topic_exists
 
 # Under Kafka's default limit of 1 MiB, which aiokafka applies before compression.
 MAX_RECORD_BYTES = 900_000
@@ -99,6 +99,15 @@ async def reading(job: Job, kind: str) -> AsyncIterator[AIOKafkaConsumer]:
 
 def partitions_of(consumer: AIOKafkaConsumer, topic: str) -> list[TopicPartition]:
     return [TopicPartition(topic, number) for number in sorted(consumer.partitions_for_topic(topic) or ())]
+
+
+async def read_ends(job: Job, kind: str) -> list[int]:
+    """Where each partition of a topic ends now; none if there is no such topic."""
+    if not await topic_exists(job, kind):
+        return []
+    async with reading(job, kind) as consumer:
+        ends = await consumer.end_offsets(list(consumer.assignment()))
+    return [ends[partition] for partition in sorted(ends)]
 
 
 async def read_all(job: Job, kind: str) -> AsyncIterator[ConsumerRecord]:

@@ -25,6 +25,7 @@ from streamjob.job.topics import Job
 
 _COMMIT_SECONDS = 1
 _STOP_SECONDS = 10
+_NEVER_SECONDS = 10**9
 
 log = logging.getLogger(__name__)
 _FAUST_LOG = logging.getLogger("faust")  # a service would otherwise log under the module of its subclass
@@ -133,6 +134,8 @@ class Group:
             broker_client_id=job.client_options["client_id"],
             broker_session_timeout=10,
             broker_heartbeat_interval=1,
+            # Batch training can hold up the fetcher for hours, and aiokafka would leave the group.
+            broker_max_poll_interval=_NEVER_SECONDS,
             agent_supervisor=mode.CrashingSupervisor,
             stream_buffer_maxsize=8,
             stream_recovery_delay=0,

@@ -37,6 +37,16 @@ class Coverage(Struct):
     offsets: list[int] = []  # for each partition of `events`, all records below this
     late: int = 0
     dead_letters: int = 0
+    items_offset: int = 0  # all records of `items` below this
+
+
+class ItemChange(Struct, omit_defaults=True):
+    """A row of the ITEMS schema."""
+
+    item: str
+    category: str | None = None
+    published: int | None = None
+    withdrawn: int | None = None
 
 
 class Replay(Struct):
@@ -61,6 +71,7 @@ class FrameHeader(Versioned):
     number: int
     settings: dict[str, Any]
     coverage: Coverage
+    items: list[ItemChange] = []  # they hold from the frame's first event on
 
 
 class DeadLetter(Versioned):
@@ -97,6 +108,9 @@ class OutcomesRecord(Versioned):
     ranked: list[bool]
     tied: list[bool]
     models: list[ModelColumns]
+    # By model, in a frame's first record. They alone differ when a frame is ranked again.
+    seconds: list[float] = []
+    state_bytes: list[int] = []
 
 
 class ProgressRecord(Versioned, tag_field="kind", tag="progress"):

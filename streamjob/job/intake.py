@@ -19,6 +19,7 @@ ROWS = pa.schema(
     [
         *EVENTS,
         ("offset", pa.int64()),
+        ("appended", pa.int64()),  # the record's timestamp
         ("arrived", pa.float64()),  # on the sequencer's clock, in seconds
         ("replay_run", pa.string()),  # "" for a live event
         ("replay_seq", pa.int64()),
@@ -26,6 +27,7 @@ ROWS = pa.schema(
         ("letter", pa.binary()),  # null for a good record
     ]
 )
+TAKEN = [*EVENTS.names, "appended"]  # the columns that leave an inbox
 
 MAX_LEAD = 5 * MINUTE  # of an event's time over the broker's clock
 _YEAR_1990 = 631_152_000_000
@@ -46,7 +48,7 @@ class EventRecord(msgspec.Struct, gc=False, omit_defaults=True):
 
 
 _decode = msgspec.json.Decoder(EventRecord).decode
-_UNREADABLE = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
+UNREADABLE = (ValueError, TypeError, RecursionError, msgspec.DecodeError)
 _STAND_IN = EventRecord("", "", 0)
 
 
@@ -54,7 +56,7 @@ def parse(records: Sequence[ConsumerRecord], now: float) -> pa.Table:
     reasons: dict[int, str] = {}
     try:
         events = [_decode(record.value) for record in records]
-    except _UNREADABLE:
+    except UNREADABLE:
         events = [_decode_or_explain(record.value, row, reasons) for row, record in enumerate(records)]
 
     times = [event.time for event in events]
@@ -66,6 +68,7 @@ def parse(records: Sequence[ConsumerRecord], now: float) -> pa.Table:
         "item": [str(event.item) for event in events],
         "session": ["" if event.session is None else str(event.session) for event in events],
         "offset": [record.offset for record in records],
+        "appended": [record.timestamp for record in records],
         "arrived": np.full(len(records), now),
         "replay_run": [event.replay_run for event in events],
         "replay_seq": [event.replay_seq for event in events],
@@ -73,7 +76,7 @@ def parse(records: Sequence[ConsumerRecord], now: float) -> pa.Table:
         "letter": pa.nulls(len(records), pa.binary()),
     }
     rows = pa.table(columns, schema=ROWS)
-    for reason, broken in _faults(rows, np.array([record.timestamp for record in records], np.int64)).items():
+    for reason, broken in _faults(rows).items():
         for row in np.flatnonzero(broken).tolist():
             reasons.setdefault(row, reason)
     if not reasons:
@@ -97,7 +100,7 @@ def _decode_or_explain(value: bytes | None, row: int, reasons: dict[int, str]) -
         return _STAND_IN
     try:
         return _decode(value)
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         reasons[row] = f"not an event: {str(error)[:200]}"
         return _STAND_IN
 
@@ -112,10 +115,11 @@ def _time(time: Any, record: ConsumerRecord, row: int, reasons: dict[int, str]) 
         return 0
 
 
-def _faults(rows: pa.Table, appended: Array) -> dict[str, Array]:
+def _faults(rows: pa.Table) -> dict[str, Array]:
     """Each reason for a dead letter, and the rows that it applies to."""
     lengths = {name: pc.binary_length(rows[name]).to_numpy() for name in ("user", "item", "session")}
-    time, seq, size = (rows[name].to_numpy() for name in ("time", "replay_seq", "replay_size"))
+    time, appended = rows["time"].to_numpy(), rows["appended"].to_numpy()
+    seq, size = rows["replay_seq"].to_numpy(), rows["replay_size"].to_numpy()
     live = pc.equal(rows["replay_run"], "").to_numpy()
     return {
         **{f"the {name} is empty": lengths[name] == 0 for name in ("user", "item")},

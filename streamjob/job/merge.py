@@ -15,7 +15,7 @@ from streamjob.engine.ordering import in_order
 from streamjob.events import EVENTS
 from streamjob.job.formats import Replay
 from streamjob.job.inbox import Inbox
-from streamjob.job.intake import dead_letter
+from streamjob.job.intake import TAKEN, dead_letter
 from streamjob.job.replays import done_and_abandoned
 
 # How long an event waits for older ones from a partition that has no backlog.
@@ -72,7 +72,7 @@ def merge(
     for queue in queues:
         count = min(int(np.searchsorted(queue.turns, limit, "right")), queue.length)
         rows = queue.inbox.pop(count)
-        events.append(rows.select(EVENTS.names).filter(queue.live[:count]))
+        events.append(rows.select(TAKEN).filter(queue.live[:count]))
         letters += rows["letter"].drop_null().to_pylist()
         for row in rows.filter(queue.abandoned[:count]).to_pylist():
             value = msgspec.json.encode({name: row[name] for name in EVENTS.names})

@@ -1,14 +1,18 @@
-"""One shard's engine: frames in, records of outcomes out. The same frames always give the same records."""
+"""One shard's engine: frames in, records of outcomes out. The same frames always give the same outcomes."""
 
 import asyncio
 from typing import Any
 
 import msgspec
+import pyarrow as pa
 from aiokafka import AIOKafkaProducer
+from msgspec.structs import asdict
 
-from streamjob.engine.engine import Engine, Shard
+from streamjob.engine.engine import Engine
 from streamjob.engine.outcomes import Outcomes
+from streamjob.engine.stream import Shard
 from streamjob.errors import JobError
+from streamjob.events import ITEMS
 from streamjob.job.clients import MAX_RECORD_BYTES, Record, send_all
 from streamjob.job.formats import (
     FrameHeader,
@@ -40,6 +44,7 @@ class Ranker:
                 f"{header.number}. Records have been removed from it; start a new job with --job NAME."
             )
         self._frames += 1
+        self._engine.update_items(pa.Table.from_pylist(list(map(asdict, header.items)), ITEMS))
         outcomes = self._engine.process(events)
         return self._records(header, outcomes) if emits else []
 
@@ -49,9 +54,14 @@ class Ranker:
         records: list[bytes] = []
         start = 0
         while start < len(outcomes) or not records:
-            record = self._record(header, outcomes, slice(start, start + rows), len(records)).encode()
-            if len(record) <= MAX_RECORD_BYTES:
-                records.append(record)
+            record = self._record(header, outcomes, slice(start, start + rows), len(records))
+            value = record.encode()
+            # Where a frame is cut must not depend on how many digits its costs have.
+            if (
+                len(value) - len(msgspec.json.encode([record.seconds, record.state_bytes]))
+                <= MAX_RECORD_BYTES
+            ):
+                records.append(value)
                 start += rows
             elif rows > 1:
                 rows //= 2
@@ -94,6 +104,8 @@ class Ranker:
             ranked=marks.ranked.tolist(),
             tied=marks.tied.tolist(),
             models=models,
+            seconds=[] if part else [round(seconds, 6) for seconds in outcomes.costs.seconds],
+            state_bytes=[] if part else outcomes.costs.state_bytes,
         )
 
 

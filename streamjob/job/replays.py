@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamjob.engine.state import Array
-from streamjob.events import EVENTS
 from streamjob.job.formats import Replay
 from streamjob.job.inbox import Inbox
+from streamjob.job.intake import TAKEN
 
 
 def take_next(inboxes: Sequence[Inbox], run: str, replay: Replay) -> pa.Table:
@@ -24,7 +24,7 @@ def take_next(inboxes: Sequence[Inbox], run: str, replay: Replay) -> pa.Table:
     row_at = np.full(len(places) + 1, -1)
     row_at[places[in_reach]] = in_reach
     count = int((row_at < 0).argmax())
-    events = pa.concat_tables(inbox.rows.select(EVENTS.names) for inbox in inboxes).take(row_at[:count])
+    events = pa.concat_tables(inbox.rows.select(TAKEN) for inbox in inboxes).take(row_at[:count])
     replay.done += count
 
     for inbox, mask, number in zip(inboxes, own, numbers, strict=True):

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
-from streamjob.engine.outcomes import slot_names
+from streamjob.engine.outcomes import Costs, slot_names
 from streamjob.errors import JobError, UserError
 from streamjob.job.aggregator import Turnstile
-from streamjob.job.clients import read_all, read_last, reading
+from streamjob.job.clients import read_all, read_ends, read_last, reading
 from streamjob.job.formats import OutcomesRecord, ProgressRecord
 from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.metrics.tally import Tally
@@ -25,12 +25,10 @@ log = logging.getLogger(__name__)
 
 
 async def input_ends(job: Job) -> list[int]:
-    """Where each partition of `events` ends now."""
-    if not await topic_exists(job, "events"):
+    """Where `items` ends now, then each partition of `events`."""
+    if not (ends := await read_ends(job, "events")):
         raise _no_job(job)
-    async with reading(job, "events") as consumer:
-        ends = await consumer.end_offsets(list(consumer.assignment()))
-    return [ends[partition] for partition in sorted(ends)]
+    return [sum(await read_ends(job, "items")), *ends]
 
 
 async def wait_for(job: Job, ends: list[int], timeout: float | None, report: Callable[[int], None]) -> None:
@@ -38,7 +36,7 @@ async def wait_for(job: Job, ends: list[int], timeout: float | None, report: Cal
     began = moved_at = time.monotonic()
     done = 0
     async for progress in _progress(job):
-        offsets = progress.coverage.offsets if progress else []
+        offsets = [progress.coverage.items_offset, *progress.coverage.offsets] if progress else []
         covered = sum(min(pair) for pair in zip_longest(offsets, ends, fillvalue=0))
         if progress and covered == sum(ends):
             return
@@ -80,7 +78,9 @@ async def read_figures(job: Job, period: range) -> tuple[Tally, ProgressRecord]:
         raise _no_job(job)
     progress = ProgressRecord.decode(last)
     tally = Tally(Settings.load(**progress.settings))
-    tally.diverged[:] = [row["diverged"] for row in progress.summary["models"]]
+    models = progress.summary["models"]
+    tally.diverged[:] = [row["diverged"] for row in models]
+    tally.charge(Costs(*([row.get(name, 0) for row in models] for name in Costs._fields)))
     for window in map(msgspec.json.decode, latest.values()):
         if (
             window["kind"] == "window"

@@ -2,16 +2,22 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import pairwise, starmap
+from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamjob.engine.state import Array
 from streamjob.events import EVENTS
 from streamjob.job import replays
 from streamjob.job.clients import MAX_RECORD_BYTES, Record
-from streamjob.job.formats import ControlRecord, Coverage, FrameHeader, Replay, encode_frame
+from streamjob.job.formats import ControlRecord, Coverage, FrameHeader, ItemChange, Replay, encode_frame
 from streamjob.job.inbox import Inbox
+from streamjob.job.intake import ROWS, TAKEN
+from streamjob.job.item_inbox import ItemInbox
 from streamjob.job.merge import merge
 from streamjob.job.topics import Job
 
@@ -21,6 +27,8 @@ ABANDON_SECONDS = 30
 _REMEMBERED_REPLAYS = 100  # an older one is kept out by the job's clock
 _FRAME_BYTES = MAX_RECORD_BYTES - 200_000  # leaves room for the header
 
+_Content = tuple[list[ItemChange], pa.Table]
+
 log = logging.getLogger(__name__)
 
 
@@ -28,6 +36,7 @@ class Sequencer:
     def __init__(self, job: Job, shards: int, state: ControlRecord, now: float) -> None:
         self.state = state
         self.inboxes = [Inbox(partition, offset) for partition, offset in enumerate(state.coverage.offsets)]
+        self.items = ItemInbox(state.coverage.items_offset)
         self._job = job
         self._shards = shards
         self._replay_moved_at = now
@@ -35,24 +44,32 @@ class Sequencer:
     def step(self, now: float) -> list[Record]:
         """Deal with what the inboxes allow. The records must be written in one transaction."""
         state = self.state
-        events = EVENTS.empty_table()
+        events = ROWS.empty_table().select(TAKEN)
         letters: list[bytes] = []
-        if state.open_replay is None and any(len(inbox.rows) for inbox in self.inboxes):
+        # Items that are still in Kafka may be older than the events in hand, which wait for them.
+        events_wait = self.items.is_full
+        if state.open_replay is None and not events_wait and any(len(inbox.rows) for inbox in self.inboxes):
             topic, seed = self._job.topic("events"), state.settings["seed"]
             events, letters, replay = merge(self.inboxes, state.replays, topic, seed, now)
             if replay:
                 self._open(*replay, now)
         was_open = state.open_replay
-        if was_open is not None:
+        if was_open is not None and not events_wait:
             events = pa.concat_tables([events, self._continue(was_open, now)])
 
-        events, late = self._at_clock(events)
+        no_more_events = not any(len(inbox.rows) or inbox.has_backlog for inbox in self.inboxes)
+        changes, item_letters = self.items.take(events["appended"].to_numpy(), events_wait or no_more_events)
+        letters += item_letters
+
+        events, late = self._at_clock(events.select(EVENTS.names))
         before = state.coverage
         offsets = [inbox.covered for inbox in self.inboxes]
-        state.coverage = Coverage(offsets, before.late + late, before.dead_letters + len(letters))
+        state.coverage = Coverage(
+            offsets, before.late + late, before.dead_letters + len(letters), self.items.covered
+        )
         if state.frames and not len(events) and state.coverage == before and state.open_replay == was_open:
             return []
-        frames = list(self._frames(events, before))
+        frames = list(self._frames(list(_contents(events, changes)), before))
         return [
             *(
                 Record(self._job.topic("timeline"), frame, None, shard)
@@ -100,15 +117,32 @@ class Sequencer:
         self.state.clock = int(times[-1])
         return events.set_column(0, "time", pa.array(times)), int(np.count_nonzero(times > stated))
 
-    def _frames(self, events: pa.Table, coverage_before: Coverage) -> Iterator[bytes]:
-        """At least one frame. Only the last claims the new coverage."""
-        row_bytes = 20 + sum(
-            pc.binary_length(events[name]).to_numpy() for name in ("user", "item", "session")
-        )
-        frame_of_row = np.cumsum(row_bytes, dtype=np.int64) // _FRAME_BYTES
-        starts = [0, *(np.flatnonzero(np.diff(frame_of_row)) + 1).tolist()]
-        for start, end in zip(starts, [*starts[1:], len(events)], strict=True):
-            coverage = self.state.coverage if end == len(events) else coverage_before
-            header = FrameHeader(number=self.state.frames, settings=self.state.settings, coverage=coverage)
+    def _frames(self, contents: list[_Content], coverage_before: Coverage) -> Iterator[bytes]:
+        """Only the last claims the new coverage."""
+        for number, (changes, events) in enumerate(contents, 1):
+            coverage = self.state.coverage if number == len(contents) else coverage_before
+            settings = self.state.settings
+            header = FrameHeader(
+                number=self.state.frames, settings=settings, coverage=coverage, items=changes
+            )
             self.state.frames += 1
-            yield encode_frame(header, events.slice(start, end - start))
+            yield encode_frame(header, events)
+
+
+def _contents(events: pa.Table, changes: dict[int, list[ItemChange]]) -> Iterator[_Content]:
+    """What goes into each of one or more frames. `changes` says what comes before which row of events."""
+    id_bytes: Any = sum(pc.binary_length(events[name]).to_numpy() for name in ("user", "item", "session"))
+    for start, end in pairwise([*sorted({0, *changes}), len(events)]):
+        if group := changes.get(start):
+            for part in _parts(np.array([len(msgspec.json.encode(change)) + 1 for change in group])):
+                yield group[part], events[:0]
+        if start < end or not changes:
+            for part in _parts(20 + id_bytes[start:end]):
+                yield [], events[start:end][part]
+
+
+def _parts(row_bytes: Array) -> Iterator[slice]:
+    frame_of_row = np.cumsum(row_bytes, dtype=np.int64) // _FRAME_BYTES
+    return starmap(
+        slice, pairwise([0, *(np.flatnonzero(np.diff(frame_of_row)) + 1).tolist(), len(row_bytes)])
+    )

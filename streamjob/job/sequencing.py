@@ -12,6 +12,7 @@ from streamjob.job import intake
 from streamjob.job.clients import commit_all, deadline, partitions_of, producing, read_last, reading
 from streamjob.job.formats import ControlRecord, require_same_settings
 from streamjob.job.inbox import Inbox
+from streamjob.job.item_inbox import ItemInbox
 from streamjob.job.sequencer import Sequencer
 from streamjob.job.task import Task
 from streamjob.job.topics import Job
@@ -45,29 +46,38 @@ class SequencerTask(Task):
                 require_same_settings(state.settings, self.settings)
             state = state or ControlRecord(settings=self.settings.as_dict())
             try:
-                async with reading(self.job, "events") as consumer:
+                async with reading(self.job, "events") as consumer, reading(self.job, "items") as items:
                     sequencer = Sequencer(self.job, self.shards, state, time.monotonic())
-                    await _sequence(self.job, sequencer, consumer, producer)
+                    await _sequence(self.job, sequencer, consumer, items, producer)
             except OffsetOutOfRangeError as error:
                 raise JobError(
-                    f"Kafka's retention removed events before the job had read them ({error}). "
+                    f"Kafka's retention removed input before the job had read them ({error}). "
                     "Its figures would have a gap; start a new job with --job NAME."
                 ) from None
 
 
 async def _sequence(
-    job: Job, sequencer: Sequencer, consumer: AIOKafkaConsumer, producer: AIOKafkaProducer
+    job: Job,
+    sequencer: Sequencer,
+    consumer: AIOKafkaConsumer,
+    items: AIOKafkaConsumer,
+    producer: AIOKafkaProducer,
 ) -> None:
     partitions: list[TopicPartition] = []
+    (items_partition,) = items.assignment()
+    earliest = await items.beginning_offsets([items_partition])
+    items.seek(items_partition, sequencer.items.fetched_to or earliest[items_partition])
     while True:
         current = partitions_of(consumer, job.topic("events"))
         if len(current) > len(partitions):
             partitions = current
             await _assign(consumer, partitions, sequencer.inboxes)
         await _fetch(consumer, dict(zip(partitions, sequencer.inboxes, strict=True)))
+        await _fetch_items(items, sequencer.items)
         if records := sequencer.step(time.monotonic()):
             # Tools that show lag read these offsets; the job itself reads those in its state.
             offsets = dict(zip(partitions, sequencer.state.coverage.offsets, strict=True))
+            offsets[items_partition] = sequencer.state.coverage.items_offset
             await commit_all(producer, records, offsets, f"{job.name}.sequencer")
 
 
@@ -99,3 +109,13 @@ async def _fetch(consumer: AIOKafkaConsumer, inboxes: dict[TopicPartition, Inbox
     for partition, inbox in inboxes.items():
         inbox.fetched_to = await consumer.position(partition)
         inbox.end = consumer.last_stable_offset(partition)
+
+
+async def _fetch_items(consumer: AIOKafkaConsumer, inbox: ItemInbox) -> None:
+    """Up to where the topic ends now, which is past all that was sent before the events in hand."""
+    (partition,) = consumer.assignment()
+    async with deadline():
+        end = (await consumer.end_offsets([partition]))[partition]
+    while await consumer.position(partition) < end and not inbox.is_full:
+        inbox.add((await consumer.getmany(timeout_ms=20, max_records=_RECORDS_AT_ONCE)).get(partition, ()))
+    inbox.fetched_to = await consumer.position(partition)

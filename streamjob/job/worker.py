@@ -8,13 +8,15 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from streamjob.engine.engine import Engine, Shard
+from streamjob.engine.engine import Engine
 from streamjob.engine.ordering import in_order
+from streamjob.engine.stream import Shard
 from streamjob.events import EVENTS
 from streamjob.job.aggregator import Aggregator, AggregatorTask
 from streamjob.job.clients import producing
 from streamjob.job.faust_adapter import Group
 from streamjob.job.formats import require_same_settings
+from streamjob.job.item_sending import warn_of_missing_items
 from streamjob.job.ranker import Ranker, RankerTask
 from streamjob.job.sequencing import SequencerTask, read_control
 from streamjob.job.task import Task
@@ -37,6 +39,7 @@ async def run_worker(job: Job, settings: Settings, shards: int, threads: int | N
             await topics.ensure(kind, shards)
     if state := await read_control(job):
         require_same_settings(state.settings, settings)
+    await warn_of_missing_items(job, list(settings.models))
 
     # Before joining the group, so that no partition waits for the compiler.
     sample = pa.Table.from_pylist(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamjob.engine.outcomes import Marks
+from streamjob.engine.outcomes import Costs, Marks
 from streamjob.engine.state import Array, grown, zeros
 from streamjob.metrics.figures import figures
 from streamjob.settings import Settings
@@ -31,6 +31,11 @@ class Tally:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.diverged = np.zeros(len(settings.models), np.bool_)
+        # What a study adds to the summary: columns with a value for each model, and facts about the run.
+        self.more_columns: dict[str, pa.Array] = {}
+        self.more_facts: dict[str, Any] = {}
+        self._seconds = np.zeros(len(settings.models))
+        self._state_bytes: dict[int, list[int]] = {}  # by shard
         self._rows: dict[int, int] = {}  # by window start; only windows with events have one
         self._counts = zeros(0, window_type(settings))
 
@@ -52,6 +57,10 @@ class Tally:
             np.add.at(counts["rank_counts"][:, model], (rows[hits], rank[hits] - 1), 1)
         self.diverged |= marks.diverged
         return {*starts, *session_starts}
+
+    def charge(self, costs: Costs, shard: int = 0) -> None:
+        self._seconds += costs.seconds
+        self._state_bytes[shard] = costs.state_bytes
 
     def windows(self, starts: Iterable[int] | None = None) -> pa.Table:
         """A row for each window and model, in that order."""
@@ -93,15 +102,21 @@ class Tally:
 
     def leaderboard(self) -> pa.Table:
         """A row for each model, over all windows."""
-        columns = figures(self._total(), self.settings)
-        return pa.table({"model": self.settings.models, **columns, "diverged": self.diverged})
+        columns = figures(self._total(), self.settings) | self.more_columns
+        state_bytes = sum(self._state_bytes.values(), np.zeros(len(self._seconds), np.int64))
+        costs = {"seconds": self._seconds.round(6), "state_bytes": state_bytes}
+        return pa.table({"model": self.settings.models, **columns, "diverged": self.diverged, **costs})
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
         total = self._total()
         counts = {name: int(total[name][0]) for name in ("events", "ranked", "sessions")}
         tied_share = int(total["tied"][0]) / counts["events"] if counts["events"] else None
-        return counts | {"tied_share": tied_share, "models": self.leaderboard().to_pylist()}
+        return counts | {
+            "tied_share": tied_share,
+            **self.more_facts,
+            "models": self.leaderboard().to_pylist(),
+        }
 
     def _total(self) -> Array:
         total = np.zeros(1, self._counts.dtype)

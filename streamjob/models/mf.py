@@ -1,31 +1,23 @@
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 from msgspec import Meta
 
-from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.bar import Bar
 from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import mix
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, zeros
-from streamjob.tables import factors
-from streamjob.tables.factors import ItemFactors, UserFactors
-from streamjob.tables.negatives import draw_negatives
-from streamjob.tables.vectors import dot, load, store
+from streamjob.tables import factors, sgd
+from streamjob.tables.sgd import Factorization, Rule
 
-# Targets are 0 and 1, so squared norms that add up to this are on their way to overflow.
-_DIVERGED = 1e12
+LearningRate = Annotated[float, Meta(gt=0, le=1e12)]
+Negatives = Annotated[int, Meta(ge=0, le=100_000)]
 
 
 class State(NamedTuple):
-    users: UserFactors
-    items: ItemFactors
-    samples: Array  # the event's item, then its negatives
-    factors: int
-    learning_rate: np.float32
-    retention: np.float32  # the share of a row that regularisation leaves after a step
+    model: Factorization
+    rule: Rule
     seed: int
 
 
@@ -46,54 +38,33 @@ class MatrixFactorization(Model, frozen=True):
     name = "mf"
 
     factors: Annotated[int, Meta(ge=1, le=512)] = 10
-    learning_rate: Annotated[float, Meta(gt=0, le=1e12)] = 0.2
-    negatives: Annotated[int, Meta(ge=0, le=100_000)] = 99
+    learning_rate: LearningRate = 0.2
+    negatives: Negatives = 99
     regularization: Annotated[float, Meta(ge=0, le=1e12)] = 0.0
 
-    def new_state(self, seed: int) -> State:
-        return State(
-            UserFactors.empty(self.factors),
-            ItemFactors.empty(self.factors),
-            zeros(1 + self.negatives, np.int32),
-            self.factors,
-            np.float32(self.learning_rate),
-            np.float32(1 - self.learning_rate * self.regularization),
-            seed,
-        )
+    def new_state(self, seed: int) -> Any:
+        return State(Factorization.empty(self.factors, seed), self.rule(), seed)
+
+    def rule(self) -> Rule:
+        return Rule.of(self.learning_rate, self.negatives, self.regularization)
 
     @staticmethod
     @inline
-    def learn(state: State, query: Query, event: Event) -> bool:
-        seed = mix(state.seed, event.position)
-        if not event.seen_before:
-            factors.randomise(state.users.rows, event.user, state.factors, mix(seed, 0))
-        if event.item == event.candidates_before:
-            factors.randomise(state.items.rows, event.item, state.factors, mix(seed, 1))
-        state.samples[0] = event.item
-        negatives = draw_negatives(query, mix(seed, 2), state.samples[1:])
-
-        taste = load(state.users.rows, event.user)
-        target, squared_norms = np.float32(1), 0.0
-        for item in state.samples[: 1 + negatives]:
-            traits = load(state.items.rows, item)
-            step = state.learning_rate * (target - dot(taste, traits))
-            squared_norms += factors.store_item(state.items, item, state.retention * traits + step * taste)
-            taste = state.retention * taste + step * traits
-            target = np.float32(0)
-        store(state.users.rows, event.user, taste)
-        factors.tighten(state.items, query, event.position)
-        return squared_norms + dot(taste, taste) < _DIVERGED
+    def advance(state: Any, query: Query) -> bool:
+        factors.admit_items(state.model.items, query)
+        return True
 
     @staticmethod
     @inline
-    def score(state: State, query: Query, item: int) -> float:
-        if not query.seen_count:
-            return UNLISTED
-        return factors.score(state.items, load(state.users.rows, query.user), item)
+    def learn(state: Any, query: Query, event: Event) -> bool:
+        return sgd.learn(state.model, state.rule, query, event.item, mix(state.seed, event.position))
 
     @staticmethod
     @inline
-    def scan(state: State, query: Query, bar: Bar) -> Bar:
-        if not query.seen_count:
-            return bar
-        return factors.scan(state.items, load(state.users.rows, query.user), query, bar)
+    def score(state: Any, query: Query, item: int) -> float:
+        return sgd.score(state.model, query, item)
+
+    @staticmethod
+    @inline
+    def scan(state: Any, query: Query, bar: Bar) -> Bar:
+        return sgd.scan(state.model, query, bar)

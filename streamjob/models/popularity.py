@@ -5,14 +5,16 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.tables import counts, window
-from streamjob.tables.counts import Counts
+from streamjob.tables import scores, window
+from streamjob.tables.decay import Decay, plus_event
+from streamjob.tables.scores import Scores
 from streamjob.tables.window import Window
 from streamjob.times import Duration
 
 
 class State(NamedTuple):
-    counts: Counts
+    counts: Scores
+    decay: Decay
     recent: Window
 
 
@@ -39,27 +41,30 @@ class Popularity(Model, frozen=True):
             raise ValueError("give window or half_life, not both")
 
     def new_state(self, seed: int) -> State:
-        return State(Counts.empty(self.half_life), Window.empty(self.window))
+        return State(Scores.empty(floor=0.0), Decay.of(self.half_life), Window.empty(self.window))
 
     @staticmethod
     @inline
-    def advance(state: State, query: Query) -> None:
+    def advance(state: State, query: Query) -> bool:
         while window.has_expired(state.recent, query.time):
-            counts.subtract(state.counts, window.pop(state.recent))
+            item = window.pop(state.recent)
+            scores.put(state.counts, query, item, scores.get(state.counts, item) - 1)
+        return True
 
     @staticmethod
     @inline
     def learn(state: State, query: Query, event: Event) -> bool:
-        counts.add(state.counts, query, event)
+        count = plus_event(state.decay, scores.get(state.counts, event.item), event.time)
+        scores.put(state.counts, query, event.item, count)
         window.add(state.recent, event)
         return True
 
     @staticmethod
     @inline
     def score(state: State, query: Query, item: int) -> float:
-        return counts.score(state.counts, item)
+        return scores.score(state.counts, item)
 
     @staticmethod
     @inline
     def scan(state: State, query: Query, bar: Bar) -> Bar:
-        return counts.scan(state.counts, query, bar)
+        return scores.scan(state.counts, query, bar)

@@ -31,7 +31,7 @@ class Transitions(Model, frozen=True):
     @inline
     def learn(state: Successors, query: Query, event: Event) -> bool:
         if event.previous != NO_ITEM:
-            successors.add(state, event.previous, query, event)
+            successors.add(state, event.previous, query, event.item)
         return True
 
     @staticmethod

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.compiler import inline
-from streamjob.engine.histories import Event
 from streamjob.engine.state import Array, zeros
 
 
@@ -25,17 +24,17 @@ class Decay(NamedTuple):
 
 
 @inline
-def plus_event(decay: Decay, weight: float, event: Event) -> float:
+def plus_event(decay: Decay, weight: float, time: int) -> float:
     """A weight with one more event in it."""
     if not decay.half_life:
         return weight + 1
     if not decay.started[0]:
         decay.started[0] = True
-        decay.origin[0] = event.time
-    half_lives, rest = divmod(event.time - decay.origin[0], decay.half_life)
+        decay.origin[0] = time
+    half_lives, rest = divmod(time - decay.origin[0], decay.half_life)
     exponent = math.floor(weight) - 1
     top = max(exponent, half_lives)
-    total = _scaled(_power_of_two(rest / decay.half_life), half_lives - top)
+    total = _scaled(power_of_two(rest / decay.half_life), half_lives - top)
     if weight:
         total += _scaled(weight - exponent, exponent - top)
     mantissa, carry = math.frexp(total)
@@ -48,7 +47,7 @@ def _scaled(value: float, exponent: int) -> float:
 
 
 @inline
-def _power_of_two(fraction: float) -> float:
+def power_of_two(fraction: float) -> float:
     # A Taylor series, because the C library's last digit differs from one machine to the next.
     power, total = fraction * 0.6931471805599453, 1.0
     for term in range(16, 0, -1):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamjob.engine.bar import Bar, is_closed, offer
+from streamjob.engine.bar import UNLISTED, Bar, is_closed, offer
 from streamjob.engine.compiler import inline
-from streamjob.engine.hashing import random_fraction
+from streamjob.engine.hashing import mix, random_fraction
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, grown, zeros
 from streamjob.tables.vectors import LANES, Vector, dot, load, row_type, select, store
@@ -19,45 +19,66 @@ _RELATIVE_SLACK = 0.999
 _ABSOLUTE_SLACK = 1e-30
 
 
-class UserFactors(NamedTuple):
+class Rows(NamedTuple):
+    """A row for each user or item that training has met."""
+
     rows: Array
+    known: Array
+    width: int
+    seed: int
+    of_items: bool
 
     @classmethod
-    def empty(cls, factors: int) -> "UserFactors":
-        return cls(zeros(0, row_type(factors)))
+    def empty(cls, width: int, seed: int, of_items: bool = False) -> "Rows":
+        return cls(zeros(0, row_type(width)), zeros(1, np.int64), width, seed, of_items)
 
-    def reserve(self, sizes: Sizes) -> "UserFactors":
-        return UserFactors(grown(self.rows, sizes.users))
+    def reserve(self, sizes: Sizes) -> "Rows":
+        # A scan reads whole blocks of items, and whole groups of LANES blocks.
+        count = (sizes.items // LANES**2 + 1) * LANES**2 if self.of_items else sizes.users
+        return self._replace(rows=grown(self.rows, count))
 
 
 class ItemFactors(NamedTuple):
-    rows: Array
+    traits: Rows
     squared_norms: Array
     peaks: Array  # for each block of LANES items, at least the largest of their squared norms
+    turn: Array  # the block whose peak is tightened next
 
     @classmethod
-    def empty(cls, factors: int) -> "ItemFactors":
-        return cls(zeros(0, row_type(factors)), zeros(0, np.float32), zeros(0, np.float32))
+    def empty(cls, width: int, seed: int) -> "ItemFactors":
+        norms, peaks = zeros(0, np.float32), zeros(0, np.float32)
+        return cls(Rows.empty(width, seed, of_items=True), norms, peaks, zeros(1, np.int64))
 
     def reserve(self, sizes: Sizes) -> "ItemFactors":
-        # A scan reads whole blocks, and whole groups of LANES blocks.
-        blocks = (sizes.items // LANES**2 + 1) * LANES
-        rows, squared_norms = (grown(array, blocks * LANES) for array in (self.rows, self.squared_norms))
-        return ItemFactors(rows, squared_norms, grown(self.peaks, blocks))
+        traits = self.traits.reserve(sizes)
+        count = len(traits.rows)
+        return ItemFactors(
+            traits, grown(self.squared_norms, count), grown(self.peaks, count // LANES), self.turn
+        )
 
 
 @inline
-def randomise(rows: Array, row: int, factors: int, seed: int) -> None:
-    lanes = rows[row].lanes
-    for factor in range(factors):
-        lanes[factor] = (2 * random_fraction(seed, factor) - 1) * _FIRST_RANGE
+def admit(table: Rows, count: int) -> None:
+    """Give random rows to all below `count` that have none."""
+    for row in range(table.known[0], count):
+        lanes, seed = table.rows[row].lanes, mix(table.seed, row)
+        for factor in range(table.width):
+            lanes[factor] = (2 * random_fraction(seed, factor) - 1) * _FIRST_RANGE
+        table.known[0] += 1
+
+
+@inline
+def admit_items(items: ItemFactors, query: Query) -> None:
+    for item in range(items.traits.known[0], query.candidates):
+        admit(items.traits, item + 1)
+        store_item(items, item, load(items.traits.rows, item))
 
 
 @inline
 def store_item(items: ItemFactors, item: int, vector: Vector) -> float:
     """Set an item's row, and return its squared norm."""
     squared_norm = dot(vector, vector)
-    store(items.rows, item, vector)
+    store(items.traits.rows, item, vector)
     items.squared_norms[np.uint32(item)] = squared_norm
     block = np.uint32(item) // LANES
     items.peaks[block] = max(items.peaks[block], squared_norm)
@@ -65,14 +86,30 @@ def store_item(items: ItemFactors, item: int, vector: Vector) -> float:
 
 
 @inline
-def score(items: ItemFactors, taste: Vector, item: int) -> float:
-    return np.float64(dot(taste, load(items.rows, item)))
+def measure(items: ItemFactors) -> float:
+    """Work out the norms and peaks of rows that were stored directly, and return the sum of the norms."""
+    items.peaks[:] = 0
+    total = 0.0
+    for item in range(items.traits.known[0]):
+        total += store_item(items, item, load(items.traits.rows, item))
+    return total
 
 
 @inline
-def tighten(items: ItemFactors, query: Query, turn: int) -> None:
+def score(items: ItemFactors, taste: Vector, item: int) -> float:
+    return _score(items, taste, item) if item < items.traits.known[0] else UNLISTED
+
+
+@inline
+def _score(items: ItemFactors, taste: Vector, item: int) -> float:
+    return np.float64(dot(taste, load(items.traits.rows, item)))
+
+
+@inline
+def tighten(items: ItemFactors) -> None:
     """Bring one block's peak down to its longest item. Call it for each event, so that all get a turn."""
-    block = turn % ((query.candidates - 1) // LANES + 1)
+    block = items.turn[0] if items.turn[0] * LANES < items.traits.known[0] else 0
+    items.turn[0] = block + 1
     peak = np.float32(0)
     for squared_norm in items.squared_norms[block * LANES : (block + 1) * LANES]:
         peak = max(peak, squared_norm)
@@ -90,7 +127,7 @@ def scan(items: ItemFactors, taste: Vector, query: Query, bar: Bar) -> Bar:
     work = query.context.scratch.work
     blocks, long_items = work[: _STRETCH + LANES], work[_STRETCH + LANES :]
     # Newest first: they tend to score best, which raises or closes the bar soonest.
-    group = (query.candidates - 1) // LANES**2
+    group = (items.traits.known[0] - 1) // LANES**2
     block_count = next_block = 0
     stretch = LANES
     while (group >= 0 or next_block < block_count) and not is_closed(bar):
@@ -116,7 +153,7 @@ def _offer_all(items: ItemFactors, taste: Vector, chosen: Array, query: Query, b
     high = 0
     for item in chosen:
         chosen[np.uint32(high)] = item
-        high += score(items, taste, item) >= bar.score
+        high += _score(items, taste, item) >= bar.score
     for item in chosen[:high]:
         bar = offer(query, bar, item, score(items, taste, item))
     return bar

@@ -6,20 +6,20 @@ however many items there are and however many of them tie.
 
 import numpy as np
 
-from streamjob.engine.bar import UNLISTED, Bar, is_closed, offer, outranks
+from streamjob.engine.bar import Bar, is_closed, offer, outranks
 from streamjob.engine.compiler import inline
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array
 
-# `places[handle]` is where an entry is now. A weight of 0 is no evidence, and is not listed.
+# `places[handle]` is where an entry is now.
 ENTRY = np.dtype([("weight", "f8"), ("tiebreak", "i8"), ("item", "i4"), ("handle", "i4")], align=True)
 
 
 @inline
-def push(heap: Array, places: Array, handle: int, item: int, tiebreak: int) -> None:
-    """Fill the heap's last place with an item of no weight, which must be reweighed next."""
+def push(heap: Array, places: Array, handle: int, item: int, tiebreak: int, floor: float) -> None:
+    """Fill the heap's last place with an item of the least weight, which is not listed."""
     entry = heap[len(heap) - 1]
-    entry.weight = 0.0
+    entry.weight = floor
     entry.tiebreak = tiebreak
     entry.item = item
     entry.handle = handle
@@ -61,16 +61,11 @@ def _move(heap: Array, places: Array, source: int, target: int) -> int:
 
 
 @inline
-def listed(weight: float) -> float:
-    return weight if weight > 0 else UNLISTED
-
-
-@inline
-def scan(heap: Array, query: Query, bar: Bar) -> Bar:
+def scan(heap: Array, floor: float, query: Query, bar: Bar) -> Bar:
     """Walk down breadth first, leaving out each subtree whose root does not clear the bar."""
     queue = query.context.scratch.work
     queue[0] = 0
-    head, tail = 0, _clears(heap, 0, bar) + 0 if len(heap) else 0
+    head, tail = 0, _clears(heap, floor, 0, bar) + 0 if len(heap) else 0
     while head < tail and not is_closed(bar):
         place = queue[np.uint32(head)] & 0x7FFFFFFF
         head += 1
@@ -78,14 +73,14 @@ def scan(heap: Array, query: Query, bar: Bar) -> Bar:
         # No branches, since whether a child clears the bar cannot be predicted. The casts and the
         # mask spare numba's tests for negative indices.
         queue[np.uint32(tail)] = 2 * place + 1
-        tail += _clears(heap, 2 * place + 1, bar)
+        tail += _clears(heap, floor, 2 * place + 1, bar)
         queue[np.uint32(tail)] = 2 * place + 2
-        tail += _clears(heap, 2 * place + 2, bar)
+        tail += _clears(heap, floor, 2 * place + 2, bar)
     return bar
 
 
 @inline
-def _clears(heap: Array, place: int, bar: Bar) -> bool:
+def _clears(heap: Array, floor: float, place: int, bar: Bar) -> bool:
     entry = heap[np.uint32(min(place, len(heap) - 1))]
     clears = outranks(entry.weight, entry.tiebreak, bar.score, bar.tiebreak)
-    return clears & (entry.weight > 0) & (place < len(heap))
+    return clears & (entry.weight > floor) & (place < len(heap))

@@ -50,8 +50,9 @@ def add(ring: Ring, item: int) -> None:
 @inline
 def score(ring: Ring, item: int) -> float:
     """`size` for the latest entry, down to 1 for the oldest that is still in the ring."""
-    life = ring.links[item].entered - ring.entries[0] + ring.size
-    return float(life) if life > 0 else UNLISTED
+    entered = ring.links[item].entered
+    life = entered - ring.entries[0] + ring.size
+    return float(life) if life > 0 and entered else UNLISTED
 
 
 @inline

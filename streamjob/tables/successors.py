@@ -1,14 +1,13 @@
-"""For each item, a count of each item that has followed it, kept in list order."""
+"""For each source, such as an item, a count of each item that has followed it, kept in list order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamjob.engine import pairs
 from streamjob.engine.bar import UNLISTED, Bar
 from streamjob.engine.compiler import inline
-from streamjob.engine.histories import Event
-from streamjob.engine.lists import Lists, extend
+from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, grown, zeros
@@ -17,7 +16,7 @@ from streamjob.tables.decay import Decay, plus_event
 
 
 class Successors(NamedTuple):
-    heaps: Lists  # by source item
+    heaps: Lists  # by source
     handles: Pairs  # by (source, successor)
     places: Array  # by handle
     decay: Decay
@@ -28,7 +27,7 @@ class Successors(NamedTuple):
 
     def reserve(self, sizes: Sizes) -> "Successors":
         return Successors(
-            self.heaps.with_room(sizes.items, sizes.events),
+            self.heaps.with_room(max(sizes.items, sizes.categories), sizes.events),
             self.handles.with_room(sizes.events),
             grown(self.places, int(self.handles.size[0]) + sizes.events),
             self.decay,
@@ -36,31 +35,41 @@ class Successors(NamedTuple):
 
 
 @inline
-def add(table: Successors, source: int, query: Query, event: Event) -> None:
-    """Count the event's item as following `source`."""
-    handle = pairs.get(table.handles, source, event.item)
-    is_new = handle == ABSENT
-    if is_new:
-        handle = table.handles.size[0]
-        pairs.put(table.handles, source, event.item, handle)
-        extend(table.heaps, source)
-    span = table.heaps.spans[source]
-    entries = table.heaps.values[span.start : span.start + span.length]
-    if is_new:
-        heap.push(entries, table.places, handle, event.item, query.context.tiebreaks[event.item])
-    weight = plus_event(table.decay, entries[table.places[handle]].weight, event)
-    heap.reweigh(entries, table.places, handle, weight)
+def add(table: Successors, source: int, query: Query, item: int) -> None:
+    """Count the item as following `source` once more."""
+    entry = _entry(table, source, query, item)
+    weight = plus_event(table.decay, entry.weight, query.time)
+    heap.reweigh(values_of(table.heaps, source), table.places, entry.handle, weight)
+
+
+@inline
+def shift(table: Successors, source: int, query: Query, item: int, change: float) -> None:
+    """Change a count that does not decay."""
+    entry = _entry(table, source, query, item)
+    heap.reweigh(values_of(table.heaps, source), table.places, entry.handle, entry.weight + change)
 
 
 @inline
 def score(table: Successors, source: int, item: int) -> float:
     handle = pairs.get(table.handles, source, item)
-    if handle == ABSENT:
-        return UNLISTED
-    return table.heaps.values[table.heaps.spans[source].start + table.places[handle]].weight
+    weight = 0.0 if handle == ABSENT else values_of(table.heaps, source)[table.places[handle]].weight
+    return weight if weight else UNLISTED
 
 
 @inline
 def scan(table: Successors, source: int, query: Query, bar: Bar) -> Bar:
-    span = table.heaps.spans[source]
-    return heap.scan(table.heaps.values[span.start : span.start + span.length], query, bar)
+    return heap.scan(values_of(table.heaps, source), 0.0, query, bar)
+
+
+@inline
+def _entry(table: Successors, source: int, query: Query, item: int) -> Any:
+    """The pair's entry, which is made if it is new."""
+    handle = pairs.get(table.handles, source, item)
+    if handle == ABSENT:
+        handle = table.handles.size[0]
+        pairs.put(table.handles, source, item, handle)
+        extend(table.heaps, source)
+        heap.push(
+            values_of(table.heaps, source), table.places, handle, item, query.context.tiebreaks[item], 0.0
+        )
+    return values_of(table.heaps, source)[table.places[handle]]

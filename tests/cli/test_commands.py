@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -12,15 +13,20 @@ from click.testing import CliRunner
 
 import streamjob
 from streamjob.cli.main import main
+from streamjob.models import model_names, parse_model
 from streamjob.settings import DEFAULT_MODELS
-from tests import reference
-from tests.helpers import COMMAND
+from tests.helpers import COMMAND, without_costs
+from tests.reference import protocols as reference
 
 
 def invoke(*arguments, status=0):
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
+
+
+def figures(*arguments):
+    return without_costs(json.loads(invoke("evaluate", *arguments, "--json").stdout))
 
 
 @pytest.fixture(autouse=True)
@@ -36,13 +42,13 @@ def test_demo():
 
 def test_json_is_alone_on_standard_output_and_equals_the_python_result(log):
     result = invoke("evaluate", log, "--json")
-    assert json.loads(result.stdout) == streamjob.evaluate(log).as_dict()
+    assert without_costs(json.loads(result.stdout)) == without_costs(streamjob.evaluate(log).as_dict())
     assert "Read 3,000 events" in result.stderr
 
 
 def test_parquet_gives_what_csv_gives(log):
     invoke("generate", "log.parquet", "--events", 3000, "--users", 100, "--items", 80)
-    assert invoke("evaluate", "log.parquet").stdout == invoke("evaluate", log).stdout
+    assert figures("log.parquet") == figures(log)
 
 
 def test_the_summary_can_be_recomputed_from_the_saved_outcomes(log, tmp_path):
@@ -70,8 +76,53 @@ def test_the_leaderboard_is_in_order_and_a_diverged_model_never_leads(log):
 
 def test_flags_override_the_config_file(log, tmp_path):
     (tmp_path / "job.toml").write_text('models = ["transitions"]\ntop_k = 3\nwindow = "1h"\nseed = 4\n')
-    printed = json.loads(invoke("evaluate", log, "--json", "--config", "job.toml", "--top-k", 5).stdout)
-    assert printed == streamjob.evaluate(log, "transitions", top_k=5, seed=4).as_dict()
+    assert figures(log, "--config", "job.toml", "--top-k", 5) == figures(
+        log, "-mtransitions", "--top-k", 5, "--seed", 4
+    )
+
+
+def test_each_model_has_its_time_and_size(log):
+    small, large = json.loads(
+        invoke("evaluate", log, "--json", "-mmf:negatives=0", "-mmf:factors=200").stdout
+    )["models"]
+    assert min(small["seconds"], large["seconds"]) > 0
+    assert large["state_bytes"] > 100 * 200 * 4 > small["state_bytes"] > 100 * 10 * 4
+
+
+def test_models_lists_each_with_defaults_that_it_accepts():
+    listed = json.loads(invoke("models", "--json").stdout)
+    for model in listed:
+        defaults = ",".join(
+            f"{key}={value}" for key, value in model["parameters"].items() if value is not None
+        )
+        assert parse_model(f"{model['name']}:{defaults}") == parse_model(model["name"])
+    assert set(model_names()) < set(invoke("models").stdout.split())
+    assert "refresh: how often" in invoke("models", "knn").stdout
+
+
+def test_profile_as_a_table_and_as_json(log):
+    assert re.search(r"events +3,000", invoke("profile", log).stdout)
+    printed = json.loads(invoke("profile", log, "--json", "--out", "out").stdout)
+    assert printed == json.loads(Path("out/profile.json").read_text()) == streamjob.profile(log)
+
+
+def test_the_tables_of_the_suites(log):
+    frigo = invoke("evaluate", log, "--suite", "frigo2017").stdout
+    assert (frigo.count("*0."), frigo.count("shuffled")) == (4, 1)
+    kille = invoke("evaluate", log, "--suite", "kille2019")
+    assert "events a session" in kille.stdout
+    assert "Leaving out 'content'" in kille.stderr
+
+
+def test_the_training_strategy_script(log):
+    script = Path(__file__).parents[2] / "scripts/training_strategies.py"
+    subprocess.run([sys.executable, script, log, "--period", "2d", "--starts", "2"], check=True)
+    rows = list(csv.DictReader(Path("strategies/by_period.csv").read_text().splitlines()))
+    plain = streamjob.evaluate(log, "mf-batch:period=2d", repeats="drop", min_item_count=10, window="2d")
+    assert [float(row["batch"]) for row in rows] == plain.windows["dcg"].to_pylist()
+    starts = list(csv.DictReader(Path("strategies/by_start.csv").read_text().splitlines()))
+    assert len({row["sampling"] for row in starts}) == 3
+    assert len(list(Path("strategies").glob("*.png"))) == 2
 
 
 def test_a_log_with_no_events(tmp_path):
@@ -84,10 +135,8 @@ def test_a_log_with_no_events(tmp_path):
 def test_without_times_only_models_that_need_none_run(tmp_path):
     (tmp_path / "plain.csv").write_text("user,item\nann,a\nbob,a\n")
     assert "needs times" in invoke("evaluate", "plain.csv", "-mpopularity:window=1h", status=2).stderr
-    assert (
-        json.loads(invoke("evaluate", "plain.csv", "--json", "-mpopularity").stdout)["models"][0]["dcg"]
-        == 0.5
-    )
+    dcgs = {model["model"]: model["dcg"] for model in figures("plain.csv")["models"]}
+    assert (dcgs["popularity"], "trends" in dcgs) == (0.5, False)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +155,9 @@ def test_without_times_only_models_that_need_none_run(tmp_path):
             + " ".join(f"-mmf:negatives={n}" for n in range(20)),
             "GiB",
         ),
+        ("evaluate log.csv -m content", "--items FILE"),
+        ("evaluate log.csv --suite frigo2017 --shuffle", "drop --shuffle"),
+        ("models nope", "Unknown model"),
         ("generate log.csv", "--force"),
         ("generate log.txt", ".csv or .parquet"),
         ("worker --broker nonsense", "HOST:PORT"),

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.helpers import command
+from tests.helpers import command, without_costs
 
 
 @pytest.fixture
@@ -29,8 +29,9 @@ def test_only_a_first_run_compiles_and_only_what_it_needs(tmp_path, log):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_a_processor_without_wide_vectors_gives_the_same_figures(log):
     old = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": ""}
-    arguments = ("evaluate", log, "--json", "-mmf", "-mpopularity:half_life=1h")
-    assert json.loads(command(*arguments, env=old).stdout) == json.loads(command(*arguments).stdout)
+    arguments = ("evaluate", log, "--json", "-mmf", "-mamf", "-mpopularity:half_life=1h")
+    plain, wide = (without_costs(json.loads(command(*arguments, env=env).stdout)) for env in (old, None))
+    assert plain == wide
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.engine import Engine
 from streamjob.engine.model import Model
 from streamjob.settings import Settings
-from tests import reference
 from tests.helpers import START, event, random_events, rows_of, stream
+from tests.reference import protocols as reference
 
 
 class Indifferent(Model, frozen=True):

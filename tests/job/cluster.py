@@ -47,17 +47,19 @@ class RunningJob:
     def figures(self, *arguments):
         return json.loads(self.command("metrics", "--json", "--wait", "--timeout", 150, *arguments).stdout)
 
-    def produce(self, values, partition=None, **options):
+    def produce(self, values, partition=None, kind="events", **options):
         """Events as dicts, or raw values."""
         failures = []
         producer = Producer({"bootstrap.servers": self.broker, "enable.idempotence": True, **options})
         for value in values:
             key, encoded = (
-                (str(value["user"]), json.dumps(value)) if isinstance(value, dict) else (None, value)
+                (str(value.get("user", value["item"])), json.dumps(value))
+                if isinstance(value, dict)
+                else (None, value)
             )
             place = -1 if partition is None else partition
             producer.produce(
-                f"{self.name}.events", encoded, key, place, lambda error, _: failures.append(error)
+                f"{self.name}.{kind}", encoded, key, place, lambda error, _: failures.append(error)
             )
         assert producer.flush(60) == 0
         assert not any(failures)

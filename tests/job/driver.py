@@ -1,6 +1,7 @@
 """The sequencer on partitions held in lists, with real serialisation and a clock that the test moves."""
 
 import json
+from itertools import count
 from types import SimpleNamespace
 
 from streamjob.job import intake
@@ -12,10 +13,10 @@ from streamjob.settings import Settings
 APPENDED = 1_800_000_000_000
 
 
-def record(value, offset=0, partition=0):
+def record(value, offset=0, partition=0, appended=APPENDED):
     value = json.dumps(value).encode() if isinstance(value, dict) else value
     return SimpleNamespace(
-        topic="test.events", partition=partition, offset=offset, timestamp=APPENDED, value=value
+        topic="test.events", partition=partition, offset=offset, timestamp=appended, value=value
     )
 
 
@@ -29,6 +30,7 @@ def replayed(events, run="run"):
 class Driver:
     def __init__(self, partitions=3):
         self.partitions = [[] for _ in range(partitions)]
+        self.items, self.appended = [], count(APPENDED)
         self.now, self.frames, self.letters = 0.0, [], []
         self.control = ControlRecord(
             settings=Settings().as_dict(), coverage=Coverage([0] * partitions)
@@ -40,7 +42,13 @@ class Driver:
 
     def send(self, partition, *values):
         for value in values:
-            self.partitions[partition].append(record(value, len(self.partitions[partition]), partition))
+            self.partitions[partition].append(
+                record(value, len(self.partitions[partition]), partition, next(self.appended))
+            )
+
+    def send_items(self, *values):
+        for value in values:
+            self.items.append(record(value, len(self.items), 0, next(self.appended)))
 
     def step(self, seconds=0.0, fetches=None):
         """Fetch from each partition, at most as many records as `fetches` says, then step."""
@@ -53,6 +61,10 @@ class Driver:
                 inbox.add(intake.parse(fetched, self.now))
             inbox.fetched_to += len(fetched)
             inbox.end = len(records)
+        items = self.sequencer.items
+        while items.fetched_to < len(self.items) and not items.is_full:
+            items.add([self.items[items.fetched_to]])
+            items.fetched_to += 1
         for written in self.sequencer.step(self.now):
             if written.topic == "test.timeline":
                 self.frames.append(written.value)

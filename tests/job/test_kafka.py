@@ -13,8 +13,9 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 import streamjob
+from streamjob.models import model_names
 from streamjob.sources.synthetic import NewsStream
-from tests.helpers import START, command, event, random_events, stream
+from tests.helpers import START, command, event, random_events, stream, without_costs
 from tests.job.cluster import eventually
 
 pytestmark = pytest.mark.kafka
@@ -34,11 +35,25 @@ def saved(events, path):
     return path
 
 
+def items_file(folder):
+    """For the items of `random_events`, and some that nobody reads."""
+    withdrawals = {1: "true", 2: START + 10**8, 3: "false"}
+    rows = [
+        f"i{number},c{number % 3},{number % 2 * str(START + number * 10**6)},{withdrawals.get(number % 9, '')}"
+        for number in range(60)
+    ]
+    (folder / "items.csv").write_text("\n".join(["item,category,published,withdrawn", *rows]))
+    return folder / "items.csv"
+
+
 def assert_same_figures(job, log, settings):
     command("evaluate", log, *settings, "--out", job.folder / "file")
     job.figures("--out", job.folder / "kafka")
-    for name in ("summary.json", "windows.csv"):
-        assert (job.folder / "kafka" / name).read_text() == (job.folder / "file" / name).read_text()
+    folders = job.folder / "kafka", job.folder / "file"
+    assert len({(folder / "windows.csv").read_text() for folder in folders}) == 1
+    kafka, file = (json.loads((folder / "summary.json").read_text()) for folder in folders)
+    assert without_costs(kafka) == without_costs(file)
+    assert all(model["seconds"] > 0 and model["state_bytes"] > 0 for model in kafka["models"])
 
 
 def counted(job):
@@ -89,6 +104,59 @@ def test_other_settings_and_every_outcome(job, tmp_path, settings):
     assert in_order(printed) == in_order(pq.read_table(tmp_path / "file/outcomes.parquet").to_pylist())
 
 
+@pytest.mark.parametrize("worker_first", [True, False])
+def test_every_model_with_items_and_filters(job, tmp_path, worker_first):
+    log = saved(random_events(5000, users=200), tmp_path / "log.parquet")
+    settings = [*(f"-m{name}" for name in model_names()), "--repeats", "drop", "--from-event", 2]
+    reading = ["--items", items_file(tmp_path), "--min-item-count", 20]
+    if worker_first:
+        job.worker(*settings, "--shards", 2).says("'content' needs the items' categories")
+    job.command("replay", log, *reading, "--repeats", "drop")
+    if not worker_first:
+        job.worker(*settings)
+    assert_same_figures(job, log, settings + reading)
+
+
+def test_a_live_withdrawal_holds_from_when_it_was_sent_also_after_a_restart(job):
+    def read_by(*users):
+        time.sleep(0.01)  # the broker's clock has milliseconds
+        job.produce([{"user": user, "item": "a"} for user in users], partition=0)
+
+    worker = job.worker("-mpopularity")
+    worker.terminate()
+    worker.wait()
+    read_by("ann", "bob")
+    job.produce([{"item": "a", "withdrawn": True}], kind="items")
+    read_by("cy")
+    worker = job.worker("-mpopularity")
+    assert job.figures()["models"][0]["hit_rate"] == 1 / 3
+    worker.terminate()
+    worker.wait()
+    job.worker("-mpopularity")
+    read_by("dee")
+    job.produce([{"item": "a", "withdrawn": False}, b"{broken"], kind="items")
+    read_by("eve")
+    assert job.figures()["models"][0]["hit_rate"] == 2 / 5
+    assert [letter["topic"] for _, letter in job.consume("dead-letters")] == [f"{job.name}.items"]
+
+
+def test_a_worker_stays_in_the_group_while_it_trains(job, tmp_path):
+    worker = job.worker("-mmf-batch:period=1h,iterations=10000,negatives=100000")  # for many minutes
+    events = [
+        *stream("ann:a bob:b " * 50),
+        *(event("cy", "c", START + 10**7 + index) for index in range(400_000)),
+    ]
+    job.command("replay", saved(events, tmp_path / "log.parquet"))
+    time.sleep(15)  # the group's timeout is 10 s
+    assert counted(job) < len(events)
+    admin = AdminClient({"bootstrap.servers": job.broker})
+    (group,) = admin.describe_consumer_groups([job.name]).values()
+    assert len(group.result().members) == 1
+    assert worker.log.read_text().count("Working on") == 1
+    job.worker("-mmf-batch:period=1h,iterations=10000,negatives=100000")  # a rebalance does not wait for it
+    eventually(lambda: worker.log.read_text().count("Working on") == 2, 20)
+
+
 def test_a_backlog_of_live_events_gives_the_figures_of_the_file(job, tmp_path):
     events = random_events(20_000, users=300)
     job.command("replay", saved(events[:1], tmp_path / "first.parquet"))  # creates the topic
@@ -121,10 +189,12 @@ def test_bad_records_become_dead_letters_and_the_job_goes_on(job):
 
 def test_public_records_follow_their_schemas(job, tmp_path):
     job.worker("-mpopularity", "-mtransitions")
-    job.command("replay", saved(random_events(300), tmp_path / "log.parquet"))
+    job.command(
+        "replay", saved(random_events(300), tmp_path / "log.parquet"), "--items", items_file(tmp_path)
+    )
     job.produce([b"[]"], partition=1)
     job.figures()
-    for kind in ("events", "outcomes", "metrics", "dead-letters"):
+    for kind in ("events", "items", "outcomes", "metrics", "dead-letters"):
         schema = json.loads((files("streamjob") / "topics" / f"{kind}.schema.json").read_text())
         records = job.consume(kind)
         assert records
@@ -140,7 +210,9 @@ def test_history_then_live_events_and_nothing_twice(job, tmp_path):
     job.produce([{"user": f"u{index}", "item": "i0"} for index in range(7)])
     job.worker("-mpopularity")
     assert job.figures()["events"] == 507
-    assert job.figures("--until", "2025-01-01") == streamjob.evaluate(history, ["popularity"]).as_dict()
+    assert without_costs(job.figures("--until", "2025-01-01")) == without_costs(
+        streamjob.evaluate(history, ["popularity"]).as_dict()
+    )
     assert job.figures("--since", "2025-01-01")["events"] == 7
     assert "Sent 0 events" in job.command("replay", log).stderr
     assert (

@@ -14,10 +14,14 @@ from streamjob.job.formats import ControlRecord
 from streamjob.job.ranker import Ranker
 from streamjob.job.topics import Job
 from streamjob.settings import Settings
-from tests.helpers import START, event, random_events
+from tests.helpers import START, event, random_events, without_costs
 from tests.job.driver import Driver, replayed
 
 SETTINGS = Settings()
+
+
+def evaluated(events):
+    return without_costs(streamjob.evaluate(events, ties="file").as_dict())
 
 
 def frames_of(events, fetch):
@@ -47,7 +51,7 @@ def test_repeated_and_interleaved_records_are_counted_once():
     turns = [shard for shard, records in enumerate(streams) for _ in records]
     rng.shuffle(turns)
     progress = published([streams[shard].pop(0) for shard in turns], 3)[-1]
-    assert progress["summary"] == streamjob.evaluate(events, ties="file").as_dict()
+    assert without_costs(progress["summary"]) == evaluated(events)
 
 
 def test_progress_is_that_of_the_slowest_shard():
@@ -67,7 +71,7 @@ def test_long_ids_are_split_into_records_that_fit():
     records = ranked(frames_of(events, 300))
     assert len(records) > 10
     assert max(map(len, records)) <= MAX_RECORD_BYTES
-    assert published(records)[-1]["summary"] == streamjob.evaluate(events, ties="file").as_dict()
+    assert without_costs(published(records)[-1]["summary"]) == evaluated(events)
 
 
 def test_a_missing_frame_is_an_error():

@@ -6,7 +6,7 @@ They come from a replay of ann:a ann:b bob:a bob:b.
 import json
 from pathlib import Path
 
-from streamjob.engine.engine import Shard
+from streamjob.engine.stream import Shard
 from streamjob.job.aggregator import Aggregator
 from streamjob.job.formats import ControlRecord, ProgressRecord
 from streamjob.job.ranker import Ranker

@@ -4,26 +4,42 @@ from hypothesis import strategies as st
 
 from streamjob.engine.seen import HEAD
 from streamjob.sources.log import Reading, read_log
-from tests import reference
-from tests.helpers import MINUTE, START, event, random_events, run
+from tests.helpers import CATEGORIES, MINUTE, START, event, random_events, run, with_metadata
+from tests.reference import counting, factors, protocols
 
 REFERENCES = {
-    "popularity": reference.Popularity,
-    "popularity:window=10m": lambda: reference.Popularity(window=10 * MINUTE),
-    "popularity:half_life=97m": lambda: reference.Popularity(half_life=97 * MINUTE),
-    "transitions": reference.Transitions,
-    "transitions:half_life=97m": lambda: reference.Transitions(half_life=97 * MINUTE),
-    "circular-buffer": reference.CircularBuffer,
-    "circular-buffer:size=3": lambda: reference.CircularBuffer(3),
-    "mf:negatives=5": lambda: reference.MatrixFactorization(negatives=5),
-    "mf:factors=20,negatives=3,regularization=0.01": lambda: reference.MatrixFactorization(20, 0.2, 3, 0.01),
+    "popularity": counting.Popularity,
+    "popularity:window=10m": lambda: counting.Popularity(window=10 * MINUTE),
+    "popularity:half_life=97m": lambda: counting.Popularity(half_life=97 * MINUTE),
+    "transitions": counting.Transitions,
+    "transitions:half_life=97m": lambda: counting.Transitions(half_life=97 * MINUTE),
+    "sequences": lambda: counting.Transitions(crosses_sessions=False),
+    "circular-buffer": counting.CircularBuffer,
+    "circular-buffer:size=3": lambda: counting.CircularBuffer(3),
+    "recency": counting.Recency,
+    "trends": lambda: counting.Trends(2, 60 * MINUTE),
+    "trends:window=55m,bin=10m": lambda: counting.Trends(5, 10 * MINUTE),
+    "content": counting.Content,
+    "content:window=30m": lambda: counting.Content(30 * MINUTE),
+    "minhash": counting.MinHash,
+    "minhash:hashes=1,bands=3,half_life=37m": lambda: counting.MinHash(1, 3, 37 * MINUTE),
+    "knn:gamma=0.5": counting.NearestNeighbors,
+    "knn:gamma=0.5,neighbors=3,refresh=1h,direction=both": lambda: counting.NearestNeighbors(
+        3, True, 60 * MINUTE
+    ),
+    "knn:gamma=0.5,neighbors=2,refresh=0": lambda: counting.NearestNeighbors(2, refresh=0),
+    "mf:negatives=5": lambda: factors.MatrixFactorization(negatives=5),
+    "mf:factors=20,negatives=3,regularization=0.01": lambda: factors.MatrixFactorization(20, 0.2, 3, 0.01),
+    "mf-sampling:negatives=2,positives=2,pool=9": lambda: factors.Sampling(2, 2, 9),
+    "mf-batch:negatives=2,period=6h,iterations=2": lambda: factors.Batch(2, 360 * MINUTE, 2),
+    "amf:gamma=0.5,negatives=3,regularization=0.01": lambda: factors.Asymmetric(10, 0.05, 3, 0.01),
 }
 # Sums of decayed weights that differ only in their last digits may come in either order.
 EXACT = [spec for spec in REFERENCES if "half_life" not in spec]
 
 
 def assert_agrees(spec, events, batch_size=257, **options):
-    expected = reference.outcomes(REFERENCES[spec](), events, **options)
+    expected = protocols.outcomes(REFERENCES[spec](), CATEGORIES + events, **options)
     assert run(spec, events, batch_size, **options) == [row | {"model": spec} for row in expected]
 
 
@@ -33,12 +49,18 @@ def test_every_outcome(spec, repeats):
     assert_agrees(spec, random_events(800, seed=3), repeats=repeats, top_k=8, slots=2)
 
 
+@pytest.mark.parametrize("spec", REFERENCES)
+@pytest.mark.parametrize("repeats", ["skip", "drop"])
+def test_every_outcome_as_item_metadata_changes(spec, repeats):
+    assert_agrees(spec, with_metadata(random_events(500, seed=4)), repeats=repeats, top_k=8, from_event=3)
+
+
 @pytest.mark.parametrize("spec", EXACT)
 @given(
     steps=st.lists(
         st.tuples(
             st.sampled_from("uvw"),
-            st.sampled_from("abcdé"),
+            st.sampled_from(["i0", "i1", "i3", "i6", "é"]),
             st.sampled_from([0, 10, 30, 31, 1441]),
             st.sampled_from(["", "s", "t"]),
         ),
@@ -57,7 +79,7 @@ def test_small_streams(spec, steps, repeats, top_k, slots, batch_size):
     assert_agrees(spec, events, batch_size, repeats=repeats, top_k=top_k, slots=slots)
 
 
-@pytest.mark.parametrize("spec", ["popularity", "transitions", "mf:negatives=5"])
+@pytest.mark.parametrize("spec", ["popularity", "transitions", "knn:gamma=0.5", "mf:negatives=5"])
 def test_long_histories_that_take_turns(spec):
     events = [event(f"u{index % 2}", f"i{index * 7 % 1201}", START + index) for index in range(2600)]
     events = [dict(each, item=f"i{index // 2 * (3 + index % 2) % 1201}") for index, each in enumerate(events)]
@@ -76,7 +98,7 @@ def test_decayed_counts_keep_their_order_over_thousands_of_half_lives():
     assert run("popularity:half_life=1s", events)[-1]["rank"] == 3
 
 
-@pytest.mark.parametrize("spec", ["popularity", "transitions", "circular-buffer"])
+@pytest.mark.parametrize("spec", ["popularity", "transitions", "circular-buffer", "trends", "sequences"])
 @pytest.mark.parametrize(
     ("log", "count"), [("globo/clicks.parquet", 8000), ("ml-latest-small/ratings.csv", 8000)]
 )

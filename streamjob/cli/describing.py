@@ -1,0 +1,65 @@
+"""The commands that describe: a log, or the models."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamjob.cli.options import output_options, stream_options
+from streamjob.cli.reading import reading_options
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@reading_options
+@stream_options
+@output_options
+def profile(files: tuple[Path, ...], as_json: bool, out: Path | None, **options: Any) -> None:
+    """Show a log's statistics, and what they suggest.
+
+    --out writes profile.json.
+    """
+    from streamjob.cli.profile_tables import show_profile
+    from streamjob.cli.saving import staged
+    from streamjob.profiling import profile_of
+    from streamjob.settings import Settings
+    from streamjob.sources.log import Reading, read_log
+
+    reading = Reading.take(options)
+    settings = Settings.load(**options)
+    clicks = read_log(files, reading, settings.seed, settings.repeats == "drop")
+    log.info(clicks.describe())
+    found = profile_of(clicks, settings)
+    if out:
+        with staged(out) as stage:
+            (stage / "profile.json").write_text(json.dumps(found, indent=2) + "\n")
+    if as_json:
+        click.echo(json.dumps(found))
+    else:
+        show_profile(found)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def models(name: str | None, as_json: bool) -> None:
+    """List the models with their parameters and defaults, or explain the model NAME."""
+    from streamjob.models import describe_model, model_names
+
+    described = [describe_model(each) for each in ([name] if name else model_names())]
+    if as_json:
+        click.echo(json.dumps(described))
+        return
+    for model in described:
+        text = model["description"] if name else model["description"].partition("\n")[0]
+        defaults = [key if value is None else f"{key}={value}" for key, value in model["parameters"].items()]
+        click.secho(model["name"], bold=True)
+        for line in [
+            *text.splitlines(),
+            *([""] if name else []),
+            f"Parameters: {', '.join(defaults) or 'none'}",
+        ]:
+            click.echo(f"    {line}".rstrip())

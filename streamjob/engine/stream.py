@@ -1,0 +1,73 @@
+"""What all models share: the ids, the catalogue and the users' histories."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamjob.engine.catalogue import Catalogue
+from streamjob.engine.hashing import named_seed
+from streamjob.engine.histories import NO_ITEM, Batch, Histories
+from streamjob.engine.ids import Ids, Texts
+from streamjob.engine.query import Context, Query, Scratch
+from streamjob.engine.state import Sizes
+from streamjob.settings import Settings
+
+_NO_SCRATCH = Scratch.empty()  # each runner puts in its own
+
+
+class Shard(NamedTuple):
+    """The users whom an engine ranks for. It learns from all of them."""
+
+    number: int = 0
+    of: int = 1
+
+
+ONLY_SHARD = Shard()
+
+
+class Stream(NamedTuple):
+    users: Ids
+    catalogue: Catalogue
+    histories: Histories
+    hides_seen: bool
+
+    @classmethod
+    def empty(cls, settings: Settings) -> "Stream":
+        return cls(
+            Ids.empty(),
+            Catalogue.empty(named_seed(settings.seed, "ties")),
+            Histories.empty(settings.session_gap, settings.repeats == "drop"),
+            settings.repeats != "score",
+        )
+
+    def number(self, events: pa.RecordBatch, shard: Shard = ONLY_SHARD) -> tuple["Stream", Batch]:
+        """Number the ids of some events and make room for them. `histories.describe` takes them in."""
+        times = np.array(events["time"])
+        user_ids, users = self.users.number(events["user"])
+        catalogue, items, candidates = self.catalogue.number(events["item"], times)
+        stream = self._replace(users=user_ids, catalogue=catalogue)
+        stream = stream._replace(histories=self.histories.reserve(stream.sizes(len(events))))
+        owned = np.ones(len(events), np.bool_)
+        if shard.of > 1:
+            owned = user_ids.hashes[users] % shard.of == shard.number
+        return stream, Batch(times, users, items, candidates, Texts.of(events["session"]), owned)
+
+    def sizes(self, events: int) -> Sizes:
+        categories = self.catalogue.metadata.categories.total + 1
+        return Sizes(self.users.total, self.catalogue.ids.total, categories, events)
+
+    def context(self) -> Context:
+        catalogue = self.catalogue
+        withdrawals = int(catalogue.metadata.withdrawals[0])
+        seen = self.histories.seen
+        return Context(seen, catalogue.tiebreaks, catalogue.facts, withdrawals, _NO_SCRATCH, self.hides_seen)
+
+    def query(self, user: int) -> Query:
+        """As of the last event. `user` is -1 for one who is not known."""
+        last_item, seen_count = NO_ITEM, 0
+        if user >= 0:
+            last_item = int(self.histories.users[user]["last_item"])
+            seen_count = int(self.histories.seen.lists.spans[user]["length"])
+        time, candidates = (int(self.histories.stream[0][field]) for field in ("time", "candidates"))
+        return Query(user, last_item, time, seen_count, candidates, NO_ITEM, self.context())

@@ -1,0 +1,122 @@
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.compiler import inline
+from streamjob.engine.hashing import mix, named_seed
+from streamjob.engine.histories import Event
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array
+from streamjob.models.mf import LearningRate, MatrixFactorization, Negatives
+from streamjob.tables import (
+    factors,
+    sgd,
+    trails,
+)
+from streamjob.tables.factors import ItemFactors, Rows
+from streamjob.tables.negatives import draw_samples
+from streamjob.tables.sgd import Rule
+from streamjob.tables.trails import Trails
+from streamjob.tables.vectors import Vector, dot, load, store
+
+_LEAST_WEIGHT = 1e-6  # about the precision of the factors
+
+
+class State(NamedTuple):
+    sources: Rows  # P
+    targets: ItemFactors  # Q
+    trails: Trails
+    scales: Array  # c, by the length of a trail
+    rule: Rule
+    seed: int
+
+
+class AsymmetricFactorization(MatrixFactorization, frozen=True):
+    """Asymmetric factorisation: the score is v . Q[item], where v comes from the user's latest items.
+
+    With weights w = 1, gamma, gamma ** 2, ... from the latest item j back, and c = 1 / sqrt(sum of w),
+    v = c * sum of w * P[j]. Samples are those of `mf`. With e = r - score, each adds learning_rate * e
+    * v to its Q; then each P[j] gains learning_rate * c * w * (the sum of e * Q, from the old Q).
+
+    >>> from streamjob import Recommender
+    >>> recommender = Recommender("amf")
+    >>> recommender.learn({"user": ["ann", "ann", "bob"], "item": ["tea", "jam", "tea"]})
+    >>> [item for item, score in recommender.recommend("bob", k=2)]
+    ['jam']
+    """
+
+    name = "amf"
+
+    learning_rate: LearningRate = 0.05
+    negatives: Negatives = 20
+    gamma: Annotated[float, Meta(ge=0, le=1)] = 0.8
+
+    def new_state(self, seed: int) -> State:
+        sources = Rows.empty(self.factors, named_seed(seed, "P"), of_items=True)
+        targets = ItemFactors.empty(self.factors, named_seed(seed, "Q"))
+        latest = Trails.empty(self.gamma, _LEAST_WEIGHT)
+        scales = np.insert(1 / np.sqrt(np.cumsum(latest.weights)), 0, 0)
+        return State(sources, targets, latest, scales, self.rule(), seed)
+
+    @staticmethod
+    @inline
+    def advance(state: State, query: Query) -> bool:
+        factors.admit_items(state.targets, query)
+        return True
+
+    @staticmethod
+    @inline
+    def learn(state: State, query: Query, event: Event) -> bool:
+        factors.admit(state.sources, query.candidates)
+        factors.admit_items(state.targets, query)
+        factors.tighten(state.targets)
+        alive = True
+        if event.seen_before:
+            count = draw_samples(query, event.item, mix(state.seed, event.position), state.rule.samples)
+            alive = _train(state, trails.latest(state.trails, query), state.rule.samples[:count])
+        trails.add(state.trails, event)
+        return alive
+
+    @staticmethod
+    @inline
+    def score(state: State, query: Query, item: int) -> float:
+        if not query.seen_count:
+            return UNLISTED
+        return factors.score(state.targets, _taste(state, trails.latest(state.trails, query)), item)
+
+    @staticmethod
+    @inline
+    def scan(state: State, query: Query, bar: Bar) -> Bar:
+        if not query.seen_count:
+            return bar
+        return factors.scan(state.targets, _taste(state, trails.latest(state.trails, query)), query, bar)
+
+
+@inline
+def _taste(state: State, latest: Array) -> Vector:
+    total = load(state.sources.rows, latest[0])
+    for back in range(1, len(latest)):
+        total = total + np.float32(state.trails.weights[back]) * load(state.sources.rows, latest[back])
+    return np.float32(state.scales[len(latest)]) * total
+
+
+@inline
+def _train(state: State, latest: Array, samples: Array) -> bool:
+    rule, taste = state.rule, _taste(state, latest)
+    pull, target, squared_norms = np.float32(0) * taste, np.float32(1), 0.0
+    for item in samples:
+        traits = load(state.targets.traits.rows, item)
+        step = rule.learning_rate * (target - dot(taste, traits))
+        squared_norms += factors.store_item(state.targets, item, rule.retention * traits + step * taste)
+        pull = pull + step * traits
+        target = np.float32(0)
+    for back in range(len(latest)):
+        share = np.float32(state.scales[len(latest)] * state.trails.weights[back])
+        store(
+            state.sources.rows,
+            latest[back],
+            rule.retention * load(state.sources.rows, latest[back]) + share * pull,
+        )
+    return squared_norms + dot(pull, pull) < sgd.DIVERGED

@@ -1,0 +1,55 @@
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.histories import Event
+from streamjob.engine.query import Query
+from streamjob.models.mf import LearningRate, MatrixFactorization, Negatives
+from streamjob.tables import batch
+from streamjob.tables.batch import Batch
+from streamjob.tables.sgd import Factorization
+from streamjob.times import WEEK, Duration
+
+Iterations = Annotated[int, Meta(ge=1, le=10_000)]
+
+
+class State(NamedTuple):
+    model: Factorization
+    batch: Batch
+
+
+class BatchFactorization(MatrixFactorization, frozen=True):
+    """Matrix factorisation that is trained only at the start of each period, on all past events.
+
+    Training goes on from the current factors, and takes `iterations` passes in random order with the
+    steps of `mf`. A user or item that training has not yet met has no score.
+
+    >>> from streamjob import Recommender
+    >>> recommender = Recommender("mf-batch:period=10s")
+    >>> recommender.learn({"user": ["ann", "bob", "cy"], "item": ["tea", "jam", "pie"], "time": [1, 2, 10]})
+    >>> [item for item, score in recommender.recommend("ann")], recommender.recommend("cy")
+    (['jam'], [])
+    """
+
+    name = "mf-batch"
+
+    learning_rate: LearningRate = 0.05
+    negatives: Negatives = 69
+    period: Duration = Duration(WEEK)
+    iterations: Iterations = 9
+
+    def new_state(self, seed: int) -> State:
+        training = Batch.empty(self.rule(), self.period, self.iterations, None, seed)
+        return State(Factorization.empty(self.factors, seed), training)
+
+    @staticmethod
+    @inline
+    def advance(state: State, query: Query) -> bool:
+        return batch.train_if_due(state.batch, state.model, query)
+
+    @staticmethod
+    @inline
+    def learn(state: State, query: Query, event: Event) -> bool:
+        batch.remember(state.batch, query, event)
+        return True

@@ -1,0 +1,104 @@
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.compiler import inline, view
+from streamjob.engine.hashing import mix
+from streamjob.engine.histories import Event
+from streamjob.engine.model import Model
+from streamjob.engine.pairs import ABSENT
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array, ByUser
+from streamjob.tables import (
+    clusters,
+    sums,
+)
+from streamjob.tables.clusters import Clusters
+from streamjob.times import Duration
+
+
+class State(NamedTuple):
+    clusters: Clusters
+    memberships: ByUser  # a cluster for each band
+    minima: ByUser  # `hashes` for each band
+    hashes: int
+    seed: int
+
+
+class MinHash(Model, frozen=True):
+    """Scores an item by its reads in the user's MinHash clusters (Das et al. 2007).
+
+    A user is in one cluster for each of `bands`. Its key is, for each of `hashes` hash functions, the
+    least hash of the user's items. A read counts in the clusters that its reader was in until then.
+
+    half_life: count a read of age a as 2 ** (-a / half_life).
+
+    >>> from streamjob import Recommender
+    >>> recommender = Recommender("minhash:bands=3")
+    >>> recommender.learn({"user": ["ann", "ann", "bob"], "item": ["tea", "jam", "tea"]})
+    >>> recommender.recommend("bob", k=2)
+    [('jam', 3.0)]
+    """
+
+    name = "minhash"
+    stride = 4096
+
+    hashes: Annotated[int, Meta(ge=1, le=100)] = 2
+    bands: Annotated[int, Meta(ge=1, le=1000)] = 10
+    half_life: Duration | None = None
+
+    def new_state(self, seed: int) -> State:
+        memberships, minima = (ByUser.empty(np.int32, self.bands * each) for each in (1, self.hashes))
+        return State(Clusters.empty(self.half_life, self.bands), memberships, minima, self.hashes, seed)
+
+    @staticmethod
+    @inline
+    def learn(state: State, query: Query, event: Event) -> bool:
+        memberships = _memberships(state, query)
+        era, weight = clusters.weigh(state.clusters, event.time)
+        for cluster in memberships[: len(memberships) * (event.seen_before > 0)]:
+            clusters.add(state.clusters, cluster, event.item, era, weight)
+
+        item_seed = mix(state.seed, query.context.tiebreaks[event.item])
+        minima = state.minima.values[event.user * state.minima.width :]
+        for band in range(len(memberships)):
+            key, moved = band, False
+            for function in range(band * state.hashes, (band + 1) * state.hashes):
+                hashed = mix(item_seed, function) >> 32
+                lower = (hashed < minima[function]) | (event.seen_before == 0)
+                minima[function] = hashed if lower else minima[function]
+                key, moved = mix(mix(key, 0), minima[function]), moved | lower
+            if moved:
+                memberships[band] = clusters.find(state.clusters, key)
+        return True
+
+    @staticmethod
+    @inline
+    def score(state: State, query: Query, item: int) -> float:
+        table, total = state.clusters, 0.0
+        era, _ = clusters.weigh(table, query.time)
+        for cluster in _memberships(state, query):
+            place = clusters.place_of(table, cluster, item)
+            if place != ABSENT:
+                total += clusters.scale(table, cluster, era) * table.counts[place]
+        return total if total else UNLISTED
+
+    @staticmethod
+    @inline
+    def scan(state: State, query: Query, bar: Bar) -> Bar:
+        table, touched = state.clusters, 0
+        era, _ = clusters.weigh(table, query.time)
+        for cluster in _memberships(state, query):
+            span, scale = table.items.spans[cluster], clusters.scale(table, cluster, era)
+            items, counts = table.items.values[span.start :], table.counts[span.start :]
+            for index in range(span.length):
+                touched = sums.add(query, touched, items[index], scale * counts[index])
+        return sums.offer_all(query, touched, bar)
+
+
+@view
+def _memberships(state: State, query: Query) -> Array:
+    bands = state.memberships.width * (query.seen_count > 0)
+    return state.memberships.values[query.user * bands : (query.user + 1) * bands]

@@ -1,0 +1,51 @@
+"""The items that have been read in some stretch of the stream, in no particular order, with their counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.state import Array, Sizes, grown, zeros
+
+_MEMBER = np.dtype([("reads", "i8"), ("place", "i8")], align=True)
+
+
+class Members(NamedTuple):
+    items: Array  # by place
+    of: Array  # by item
+    size: Array
+
+    @classmethod
+    def empty(cls) -> "Members":
+        return cls(zeros(0, np.int32), zeros(0, _MEMBER), zeros(1, np.int64))
+
+    def reserve(self, sizes: Sizes) -> "Members":
+        return Members(grown(self.items, sizes.items), grown(self.of, sizes.items), self.size)
+
+
+@inline
+def add(members: Members, item: int) -> None:
+    member = members.of[item]
+    if not member.reads:
+        member.place = members.size[0]
+        members.items[member.place] = item
+        members.size[0] += 1
+    member.reads += 1
+
+
+@inline
+def subtract(members: Members, item: int) -> None:
+    member = members.of[item]
+    member.reads -= 1
+    if not member.reads:
+        members.size[0] -= 1
+        last = members.items[members.size[0]]
+        members.items[member.place] = last
+        members.of[last].place = member.place
+
+
+@inline
+def clear(members: Members) -> None:
+    for item in members.items[: members.size[0]]:
+        members.of[item].reads = 0
+    members.size[0] = 0

@@ -1,0 +1,115 @@
+"""For each item, a growing total for each other item, and the best of those as of the last refresh.
+
+Totals only grow, so a refresh need look only at the pairs that have changed since the one before.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine import pairs
+from streamjob.engine.bar import outranks
+from streamjob.engine.compiler import inline, view
+from streamjob.engine.lists import Lists, extend, values_of
+from streamjob.engine.pairs import ABSENT, Pairs
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.tables import heap
+
+_PAIR = np.dtype([("total", "f8"), ("source", "i4"), ("item", "i4"), ("changed", "?")], align=True)
+
+
+class Neighbors(NamedTuple):
+    handles: Pairs  # by (source, item)
+    pairs: Array  # by handle
+    changed: Array  # handles
+    changes: Array
+    # By source: a heap of negated totals, so that its root is the neighbour that would leave first.
+    rows: Lists
+    places: Array  # by handle: in its row, or ABSENT
+    row_length: int
+    pairs_per_event: int
+
+    @classmethod
+    def empty(cls, row_length: int, pairs_per_event: int) -> "Neighbors":
+        changed, places, rows = zeros(0, np.int32), zeros(0, np.int32), Lists.empty(heap.ENTRY)
+        return cls(
+            Pairs.empty(),
+            zeros(0, _PAIR),
+            changed,
+            zeros(1, np.int64),
+            rows,
+            places,
+            row_length,
+            pairs_per_event,
+        )
+
+    def reserve(self, sizes: Sizes) -> "Neighbors":
+        more = sizes.events * self.pairs_per_event
+        handles, changes = int(self.handles.size[0]) + more, int(self.changes[0]) + more
+        free_places = sizes.items * self.row_length - int(self.rows.total[0])
+        return self._replace(
+            handles=self.handles.with_room(more),
+            pairs=grown(self.pairs, handles),
+            changed=grown(self.changed, changes),
+            rows=self.rows.with_room(sizes.items, min(changes, free_places)),
+            places=grown(self.places, handles),
+        )
+
+
+@inline
+def add(table: Neighbors, source: int, item: int, weight: float) -> None:
+    handle = pairs.get(table.handles, source, item)
+    if handle == ABSENT:
+        handle = table.handles.size[0]
+        pairs.put(table.handles, source, item, handle)
+        table.pairs[handle].source = source
+        table.pairs[handle].item = item
+        table.places[handle] = ABSENT
+    pair = table.pairs[handle]
+    pair.total += weight
+    table.changed[table.changes[0]] = handle
+    table.changes[0] += not pair.changed
+    pair.changed = True
+
+
+@inline
+def refresh(table: Neighbors, query: Query) -> None:
+    for handle in table.changed[: table.changes[0]]:
+        pair = table.pairs[handle]
+        pair.changed = False
+        if table.places[handle] != ABSENT or _admit(table, query, handle):
+            heap.reweigh(row(table, pair.source), table.places, handle, -pair.total)
+    table.changes[0] = 0
+
+
+@inline
+def _admit(table: Neighbors, query: Query, handle: int) -> bool:
+    """Give a pair a place in its row, if there is a free one or it beats the weakest."""
+    pair = table.pairs[handle]
+    tiebreak = ~query.context.tiebreaks[pair.item]
+    if table.rows.spans[pair.source].length < table.row_length:
+        extend(table.rows, pair.source)
+        heap.push(row(table, pair.source), table.places, handle, pair.item, tiebreak, -np.inf)
+        return True
+    weakest = row(table, pair.source)[0]
+    if not outranks(weakest.weight, weakest.tiebreak, -pair.total, tiebreak):
+        return False
+    table.places[weakest.handle] = ABSENT
+    heap.push(row(table, pair.source)[:1], table.places, handle, pair.item, tiebreak, np.inf)
+    return True
+
+
+@view
+def row(table: Neighbors, source: int) -> Array:
+    """The source's neighbours. Each entry's weight is minus its total."""
+    return values_of(table.rows, source)
+
+
+@inline
+def total(table: Neighbors, source: int, item: int) -> float:
+    """As of the last refresh; 0 for an item that is not one of the source's neighbours."""
+    handle = pairs.get(table.handles, source, item)
+    if handle == ABSENT or table.places[handle] == ABSENT:
+        return 0.0
+    return -row(table, source)[table.places[handle]].weight

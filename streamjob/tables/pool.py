@@ -1,0 +1,51 @@
+"""A pool of past events, from which positive samples are replayed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.hashing import random_below
+from streamjob.engine.histories import Event
+from streamjob.engine.state import Array, Sizes, grown, zeros
+
+_ENTRY = np.dtype([("user", "i4"), ("item", "i4")], align=True)
+
+
+class Pool(NamedTuple):
+    entries: Array
+    size: Array
+    capacity: int
+    copies: int  # of each event
+
+    @classmethod
+    def empty(cls, capacity: int, copies: int) -> "Pool":
+        return cls(zeros(0, _ENTRY), zeros(1, np.int64), capacity, copies)
+
+    def reserve(self, sizes: Sizes) -> "Pool":
+        most = min(int(self.size[0]) + sizes.events * self.copies, self.capacity + self.copies)
+        return self._replace(entries=grown(self.entries, most))
+
+
+@inline
+def is_full(pool: Pool) -> bool:
+    return pool.size[0] >= pool.capacity
+
+
+@inline
+def draw(pool: Pool, seed: int, index: int, removes: bool) -> tuple[int, int]:
+    """The user and item of a random entry."""
+    place = random_below(seed, index, pool.size[0])
+    user, item = pool.entries[place].user, pool.entries[place].item
+    if removes:
+        pool.size[0] -= 1
+        pool.entries[place] = pool.entries[pool.size[0]]
+    return user, item
+
+
+@inline
+def add(pool: Pool, event: Event) -> None:
+    for place in range(pool.size[0], pool.size[0] + pool.copies):
+        pool.entries[place].user = event.user
+        pool.entries[place].item = event.item
+    pool.size[0] += pool.copies

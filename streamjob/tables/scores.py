@@ -1,0 +1,51 @@
+"""A score for each item, kept in list order."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.compiler import inline
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.tables import heap
+
+
+class Scores(NamedTuple):
+    entries: Array
+    places: Array  # by item
+    size: Array
+    floor: float  # where each item starts; it is listed once its score is higher
+
+    @classmethod
+    def empty(cls, floor: float = UNLISTED) -> "Scores":
+        return cls(zeros(0, heap.ENTRY), zeros(0, np.int32), zeros(1, np.int64), floor)
+
+    def reserve(self, sizes: Sizes) -> "Scores":
+        return self._replace(entries=grown(self.entries, sizes.items), places=grown(self.places, sizes.items))
+
+
+@inline
+def get(scores: Scores, item: int) -> float:
+    return scores.entries[scores.places[item]].weight if item < scores.size[0] else scores.floor
+
+
+@inline
+def put(scores: Scores, query: Query, item: int, weight: float) -> None:
+    for new in range(scores.size[0], item + 1):
+        heap.push(
+            scores.entries[: new + 1], scores.places, new, new, query.context.tiebreaks[new], scores.floor
+        )
+        scores.size[0] += 1
+    heap.reweigh(scores.entries[: scores.size[0]], scores.places, item, weight)
+
+
+@inline
+def score(scores: Scores, item: int) -> float:
+    weight = get(scores, item)
+    return weight if weight > scores.floor else UNLISTED
+
+
+@inline
+def scan(scores: Scores, query: Query, bar: Bar) -> Bar:
+    return heap.scan(scores.entries[: scores.size[0]], scores.floor, query, bar)

@@ -1,0 +1,83 @@
+"""A factorisation, in which the score is P[user] . Q[item], and the gradient steps that train it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.compiler import inline
+from streamjob.engine.hashing import named_seed
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array, zeros
+from streamjob.tables import factors
+from streamjob.tables.factors import ItemFactors, Rows
+from streamjob.tables.negatives import draw_samples
+from streamjob.tables.vectors import Vector, dot, load, store
+
+# Targets are 0 and 1, so squared norms that add up to this are on their way to overflow.
+DIVERGED = 1e12
+
+
+class Rule(NamedTuple):
+    """How to learn from one event."""
+
+    learning_rate: np.float32
+    retention: np.float32  # the share of a row that regularisation leaves after a step
+    samples: Array  # the event's item, then its negatives
+
+    @classmethod
+    def of(cls, learning_rate: float, negatives: int, regularization: float) -> "Rule":
+        retention = np.float32(1 - learning_rate * regularization)
+        return cls(np.float32(learning_rate), retention, zeros(1 + negatives, np.int32))
+
+
+class Factorization(NamedTuple):
+    users: Rows
+    items: ItemFactors
+
+    @classmethod
+    def empty(cls, width: int, seed: int) -> "Factorization":
+        return cls(Rows.empty(width, named_seed(seed, "P")), ItemFactors.empty(width, named_seed(seed, "Q")))
+
+
+@inline
+def step(rule: Rule, taste: Vector, traits: Vector, target: np.float32) -> tuple[Vector, Vector]:
+    """A user's row and an item's, after one step of their score towards the target."""
+    size = rule.learning_rate * (target - dot(taste, traits))
+    return rule.retention * taste + size * traits, rule.retention * traits + size * taste
+
+
+@inline
+def train(model: Factorization, rule: Rule, user: int, samples: Array) -> bool:
+    """Step towards 1 on the first sample and towards 0 on the others. False says that it has diverged."""
+    taste = load(model.users.rows, user)
+    target, squared_norms = np.float32(1), 0.0
+    for item in samples:
+        taste, traits = step(rule, taste, load(model.items.traits.rows, item), target)
+        squared_norms += factors.store_item(model.items, item, traits)
+        target = np.float32(0)
+    store(model.users.rows, user, taste)
+    return squared_norms + dot(taste, taste) < DIVERGED
+
+
+@inline
+def learn(model: Factorization, rule: Rule, query: Query, item: int, seed: int) -> bool:
+    """Train on one event of the query's user, with negatives."""
+    factors.admit(model.users, query.user + 1)
+    factors.admit_items(model.items, query)
+    factors.tighten(model.items)
+    return train(model, rule, query.user, rule.samples[: draw_samples(query, item, seed, rule.samples)])
+
+
+@inline
+def score(model: Factorization, query: Query, item: int) -> float:
+    if not 0 <= query.user < model.users.known[0]:
+        return UNLISTED
+    return factors.score(model.items, load(model.users.rows, query.user), item)
+
+
+@inline
+def scan(model: Factorization, query: Query, bar: Bar) -> Bar:
+    if not 0 <= query.user < model.users.known[0]:
+        return bar
+    return factors.scan(model.items, load(model.users.rows, query.user), query, bar)

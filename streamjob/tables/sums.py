@@ -1,0 +1,34 @@
+"""Scores that are sums of positive terms from several sparse rows, added up in the scratch."""
+
+import numpy as np
+
+from streamjob.engine.bar import Bar, offer
+from streamjob.engine.compiler import inline
+from streamjob.engine.query import Query
+
+
+@inline
+def add(query: Query, touched: int, item: int, term: float) -> int:
+    """Takes and returns the number of items that have a sum, which starts at 0."""
+    scratch = query.context.scratch
+    before = scratch.sums[np.uint32(item)]
+    scratch.sums[np.uint32(item)] = before + term
+    scratch.work[np.uint32(touched)] = item
+    return touched + (before == 0)
+
+
+@inline
+def offer_all(query: Query, touched: int, bar: Bar) -> Bar:
+    """Offer the sums, and clear them."""
+    scratch = query.context.scratch
+    items, high = scratch.work[:touched], 0
+    for item in items:
+        total = scratch.sums[np.uint32(item)]
+        scratch.sums[np.uint32(item)] = total * (total >= bar.score)
+        items[np.uint32(high)] = item
+        high += total >= bar.score
+    for item in items[:high]:
+        if scratch.sums[np.uint32(item)] >= bar.score:
+            bar = offer(query, bar, item, scratch.sums[np.uint32(item)])
+        scratch.sums[np.uint32(item)] = 0
+    return bar
