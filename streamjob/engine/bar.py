@@ -50,9 +50,9 @@ def is_closed(bar: Bar) -> bool:
 
 
 @inline
-def is_outnumbered(query: Query, bar: Bar, ahead: float) -> bool:
-    """Whether `ahead` items that clear the bar would close it, however many of them are hidden."""
-    return not bar.collects and ahead - query.seen_count - query.context.withdrawals >= bar.wanted
+def closing_count(query: Query, bar: Bar) -> int:
+    """So many items that clear the bar are sure to close one that counts, however many of them are hidden."""
+    return bar.wanted + query.seen_count + query.context.withdrawals
 
 
 @inline

@@ -8,7 +8,7 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.seen import HEAD, Seen, in_tail
 from streamjob.engine.state import Array, grown, zeros
 
-SPARE_WORK = 256
+SPARE_WORK = 512
 
 PICK = np.dtype([("score", "f8"), ("tiebreak", "i8"), ("item", "i8")], align=True)
 _CURSOR = np.dtype([("marked_user", "i8"), ("marked_length", "i8"), ("round", "i8")], align=True)

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamjob.engine.bar import UNLISTED, Bar, closed, is_outnumbered, offer
+from streamjob.engine.bar import UNLISTED, Bar, closed, closing_count, offer
 from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import mix
 from streamjob.engine.histories import Event
@@ -74,7 +74,7 @@ class Random(Model, frozen=True):
     @inline
     def scan(state: State, query: Query, bar: Bar) -> Bar:
         seed, size = _draw(state, query)
-        if is_outnumbered(query, bar, size - bar.score):
+        if not bar.collects and size - bar.score >= closing_count(query, bar):
             return closed(bar)
         place = 0
         while size - place > max(bar.score, 0):

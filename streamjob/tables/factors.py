@@ -9,10 +9,10 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import mix, random_fraction
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, grown, zeros
-from streamjob.tables.vectors import LANES, Vector, dot, load, row_type, select, store
+from streamjob.tables.vectors import LANES, Vector, dot, dots, load, row_type, select, store
 
 _FIRST_RANGE = 0.01
-_STRETCH = 64  # items scored between two looks at the bar
+_STRETCH = 128  # items scored between two looks at the bar
 
 # Room for rounding and underflow, so that an item is never skipped because of either.
 _RELATIVE_SLACK = 0.999
@@ -97,12 +97,8 @@ def measure(items: ItemFactors) -> float:
 
 @inline
 def score(items: ItemFactors, taste: Vector, item: int) -> float:
-    return _score(items, taste, item) if item < items.traits.known[0] else UNLISTED
-
-
-@inline
-def _score(items: ItemFactors, taste: Vector, item: int) -> float:
-    return np.float64(dot(taste, load(items.traits.rows, item)))
+    product = np.float64(dot(taste, load(items.traits.rows, item)))
+    return product if item < items.traits.known[0] else UNLISTED
 
 
 @inline
@@ -124,38 +120,33 @@ def scan(items: ItemFactors, taste: Vector, query: Query, bar: Bar) -> Bar:
     an element, since which of them pass cannot be predicted.
     """
     reach = _RELATIVE_SLACK / (dot(taste, taste) + _ABSOLUTE_SLACK)
-    work = query.context.scratch.work
-    blocks, long_items = work[: _STRETCH + LANES], work[_STRETCH + LANES :]
-    # Newest first: they tend to score best, which raises or closes the bar soonest.
-    group = (items.traits.known[0] - 1) // LANES**2
-    block_count = next_block = 0
+    work, room = query.context.scratch.work, _STRETCH + 2 * LANES
+    blocks, long_items, high = work[:room], work[room : 2 * room], work[2 * room :]
+    groups = (items.traits.known[0] - 1) // LANES**2 + 1
+    turn = block_count = next_block = 0
     stretch = LANES
-    while (group >= 0 or next_block < block_count) and not is_closed(bar):
+    while (turn < groups or next_block < block_count) and not is_closed(bar):
         shortest = _shortest(bar, reach)
         if next_block == block_count:
             block_count = next_block = 0
-            while group >= 0 and block_count < stretch:
-                block_count += select(items.peaks, group * LANES, shortest, blocks, block_count)
-                group -= 1
-        item_count = 0
+            while turn < groups and block_count < stretch:
+                # From both ends: the newest score best in news, and the oldest in a lasting catalogue.
+                first = (turn // 2 if turn % 2 else groups - 1 - turn // 2) * LANES
+                block_count += select(load(items.peaks, first), shortest, first, blocks, block_count)
+                turn += 1
+        item_count = high_count = 0
         while next_block < block_count and item_count < stretch:
-            item_count += select(
-                items.squared_norms, blocks[next_block] * LANES, shortest, long_items, item_count
-            )
+            first = blocks[next_block] * LANES
+            item_count += select(load(items.squared_norms, first), shortest, first, long_items, item_count)
             next_block += 1
-        bar = _offer_all(items, taste, long_items[:item_count], query, bar)
+        long_items[item_count : item_count + LANES] = 0  # fills the last vector
+        for first in range(0, item_count, LANES):
+            scores = dots(taste, items.traits.rows, long_items, first)
+            high_count += select(scores, np.float32(bar.score), first, high, high_count)
+        for place in high[:high_count]:
+            item = long_items[np.uint32(place)]
+            bar = offer(query, bar, item, score(items, taste, item))
         stretch = _STRETCH
-    return bar
-
-
-@inline
-def _offer_all(items: ItemFactors, taste: Vector, chosen: Array, query: Query, bar: Bar) -> Bar:
-    high = 0
-    for item in chosen:
-        chosen[np.uint32(high)] = item
-        high += _score(items, taste, item) >= bar.score
-    for item in chosen[:high]:
-        bar = offer(query, bar, item, score(items, taste, item))
     return bar
 
 

@@ -6,7 +6,7 @@ however many items there are and however many of them tie.
 
 import numpy as np
 
-from streamjob.engine.bar import Bar, is_closed, offer, outranks
+from streamjob.engine.bar import Bar, closed, closing_count, is_closed, offer, outranks
 from streamjob.engine.compiler import inline
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array
@@ -63,6 +63,8 @@ def _move(heap: Array, places: Array, source: int, target: int) -> int:
 @inline
 def scan(heap: Array, floor: float, query: Query, bar: Bar) -> Bar:
     """Walk down breadth first, leaving out each subtree whose root does not clear the bar."""
+    if not bar.collects and _is_far_behind(heap, floor, query, bar):
+        return closed(bar)
     queue = query.context.scratch.work
     queue[0] = 0
     head, tail = 0, _clears(heap, floor, 0, bar) + 0 if len(heap) else 0
@@ -77,6 +79,18 @@ def scan(heap: Array, floor: float, query: Query, bar: Bar) -> Bar:
         queue[np.uint32(tail)] = 2 * place + 2
         tail += _clears(heap, floor, 2 * place + 2, bar)
     return bar
+
+
+@inline
+def _is_far_behind(heap: Array, floor: float, query: Query, bar: Bar) -> bool:
+    """Most misses are behind nearly all of the heap's top, which is quicker to count than to walk."""
+    needed = closing_count(query, bar)
+    if needed > min(len(heap) // 2, 2 * bar.wanted) or not _clears(heap, floor, needed, bar):
+        return False
+    top, ahead = heap[: needed + needed // 4], 0
+    for place in range(len(top)):
+        ahead += top[place].weight > bar.score
+    return ahead >= needed
 
 
 @inline

@@ -5,17 +5,19 @@ CPU, and each fixes the order of its roundings, so results do not depend on the 
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 
-Vector = Any  # in kernels: supports + with another vector, and * with a number on the left
+Vector = Any  # in kernels: supports + - * and / with a vector or a number
 
 # For each byte, the places of its set bits first. A table is quick on all CPUs; `compress` is not.
 _EIGHT = ir.VectorType(ir.IntType(32), 8)
@@ -46,10 +48,9 @@ def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(builder.gep(data, [index]), ir.VectorType(ir.FloatType(), width).as_pointer())
 
 
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(
-        vector, vector, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes)
-    )
+def _shuffle(builder: Any, vector: Any, lanes: Sequence[int], second: Any = None) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, second or vector, mask)
 
 
 def _spread(builder: Any, number: Any, width: int) -> Any:
@@ -57,16 +58,19 @@ def _spread(builder: Any, number: Any, width: int) -> Any:
     return _shuffle(builder, builder.insert_element(single, number, ir.IntType(32)(0)), [0] * width)
 
 
+def _width(rows: Any) -> int:
+    return LANES if rows.dtype == types.float32 else rows.dtype.size // 4
+
+
+def _load(context: Any, builder: Any, rows: Any, array: Any, index: Any) -> Any:
+    return builder.load(_pointer(context, builder, rows, array, index, _width(rows)), align=4)
+
+
 @intrinsic
 def load(_: Any, rows: Any, index: Any) -> Any:
-    vector = _VectorType(rows.dtype.size // 4)
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.load(
-            _pointer(context, builder, rows, arguments[0], arguments[1], vector.width), align=4
-        )
-
-    return vector(rows, types.intp), generate
+    """A row; or, of a plain array of float32, the LANES numbers from `index` on."""
+    signature = _VectorType(_width(rows))(rows, types.intp)
+    return signature, lambda context, builder, _, arguments: _load(context, builder, rows, *arguments)
 
 
 @intrinsic
@@ -79,17 +83,20 @@ def store(_: Any, rows: Any, index: Any, vector: Any) -> Any:
     return types.none(rows, types.intp, vector), generate
 
 
+def _block_of_products(builder: Any, left: Any, right: Any) -> Any:
+    products = builder.fmul(left, right)
+    starts = range(0, products.type.count, LANES)
+    return reduce(builder.fadd, (_shuffle(builder, products, range(start, start + LANES)) for start in starts))
+
+
 @intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     """Adds the products block by block, then halves the block until one number is left."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        products = builder.fmul(*arguments)
-        total = _shuffle(builder, products, list(range(LANES)))
-        for start in range(LANES, left.width, LANES):
-            total = builder.fadd(total, _shuffle(builder, products, list(range(start, start + LANES))))
+        total = _block_of_products(builder, *arguments)
         for half in (8, 4, 2, 1):
-            low, high = list(range(half)), list(range(half, 2 * half))
+            low, high = range(half), range(half, 2 * half)
             total = builder.fadd(_shuffle(builder, total, low), _shuffle(builder, total, high))
         return builder.extract_element(total, ir.IntType(32)(0))
 
@@ -97,15 +104,35 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def select(_: Any, numbers: Any, start: Any, threshold: Any, indices: Any, place: Any) -> Any:
-    """Of the LANES numbers from `start` on, write the indices of those that reach the threshold.
+def dots(_: Any, vector: Any, rows: Any, indices: Any, start: Any) -> Any:
+    """The `dot` of a vector with each row that the LANES `indices` from `start` on name.
+
+    The additions are the same, but each instruction does them for several rows.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        left, array, chosen, first = arguments
+        data = builder.gep(context.make_array(indices)(context, builder, chosen).data, [first])
+        numbers = (builder.load(builder.gep(data, [first.type(lane)])) for lane in range(LANES))
+        totals = [_block_of_products(builder, left, _load(context, builder, rows, array, n)) for n in numbers]
+        for half in (8, 4, 2, 1):
+            low, high = ([lane for lane in range(2 * LANES) if lane // half % 2 == side] for side in (0, 1))
+            pairs = zip(totals[::2], totals[1::2], strict=True)
+            totals = [builder.fadd(_shuffle(builder, a, low, b), _shuffle(builder, a, high, b)) for a, b in pairs]
+        return totals[0]
+
+    return _VectorType(LANES)(vector, rows, indices, types.intp), generate
+
+
+@intrinsic
+def select(_: Any, vector: Any, threshold: Any, start: Any, indices: Any, place: Any) -> Any:
+    """Number a vector's LANES lanes from `start`, and write the numbers of those that reach the threshold.
 
     They go into `indices`, an int32 array, from `place` on, where LANES must fit. Returns how many there are.
     """
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        source, first, limit, target, offset = arguments
-        block = builder.load(_pointer(context, builder, numbers, source, first, LANES), align=4)
+        block, limit, first, target, offset = arguments
         reached = builder.fcmp_ordered(">=", block, _spread(builder, limit, LANES))
         bits = builder.zext(builder.bitcast(reached, ir.IntType(LANES)), ir.IntType(64))
         table = context.insert_unique_const(builder.module, "streamjob.set_bits", _SET_BITS)
@@ -120,30 +147,105 @@ def select(_: Any, numbers: Any, start: Any, threshold: Any, indices: Any, place
             end = builder.add(end, builder.ctpop(byte))
         return builder.sub(end, offset)
 
-    return types.int64(numbers, types.intp, types.float32, indices, types.intp), generate
+    return types.int64(vector, types.float32, types.intp, indices, types.intp), generate
 
 
 @intrinsic
-def _add(_: Any, left: Any, right: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.fadd(*arguments)
+def tile(_: Any, rows: Any, index: Any) -> Any:
+    """A row that is narrower than LANES, repeated to fill them."""
 
-    return left(left, right), generate
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        row = _load(context, builder, rows, *arguments)
+        return _shuffle(builder, row, [lane % _width(rows) for lane in range(LANES)])
+
+    return _VectorType(LANES)(rows, types.intp), generate
 
 
 @intrinsic
-def _scale(_: Any, number: Any, vector: Any) -> Any:
+def join(_: Any, low: Any, high: Any) -> Any:
+    """Two vectors of one width, end to end."""
+
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        return builder.fmul(_spread(builder, arguments[0], vector.width), arguments[1])
+        return _shuffle(builder, arguments[0], range(2 * low.width), arguments[1])
 
-    return vector(types.float32, vector), generate
+    return _VectorType(2 * low.width)(low, high), generate
 
 
-def _define(symbol: Callable[[Any, Any], Any], operation: Any) -> None:
+def _lane_by_lane(build: Callable[..., Any]) -> Any:
+    """The operation that `build` emits, on a vector and a second vector or a number, in either order."""
+
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        vector = left if isinstance(left, _VectorType) else right
+        kinds = [kind if isinstance(kind, _VectorType) else types.float32 for kind in (left, right)]
+
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            pairs = zip(kinds, arguments, strict=True)
+            return build(builder, *(v if k == vector else _spread(builder, v, vector.width) for k, v in pairs))
+
+        return vector(*kinds), generate
+
+    return operation
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    operation = _lane_by_lane(getattr(ir.IRBuilder, instruction))
+
     @overload(symbol, jit_options={"forceinline": True})
     def _(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (numba compares signatures)
-        return (lambda left, right: operation(left, right)) if isinstance(right, _VectorType) else None
+        has_vector = isinstance(left, _VectorType) or isinstance(right, _VectorType)
+        return (lambda left, right: operation(left, right)) if has_vector else None
 
 
-_define(operator.add, _add)
-_define(operator.mul, _scale)
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@_lane_by_lane
+def larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+@_lane_by_lane
+def where_positive(builder: Any, tests: Any, values: Any) -> Any:
+    """`values` where `tests` is above 0, and 0 elsewhere."""
+    zero = ir.Constant(tests.type, None)
+    return builder.select(builder.fcmp_ordered(">", tests, zero), values, zero)
+
+
+def _of_each_lane(build: Callable[..., Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, vector: Any) -> Any:
+        return vector(vector), lambda context, builder, _, arguments: build(builder, *arguments)
+
+    return operation
+
+
+@_of_each_lane
+def root(builder: Any, vector: Any) -> Any:
+    signature = ir.FunctionType(vector.type, [vector.type])
+    name = f"llvm.sqrt.v{vector.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector])
+
+
+# The bits of a float, read as an integer, are its logarithm: exact at powers of two, and linear between.
+# That is close enough for signals whose weights are learned, quick, and the same on every CPU.
+_ONE_BITS, _OCTAVE = 127 << 23, 2.0**23
+
+
+@_of_each_lane
+def rough_log2(builder: Any, vector: Any) -> Any:
+    integers = ir.VectorType(ir.IntType(32), vector.type.count)
+    bits = builder.sub(builder.bitcast(vector, integers), integers(_ONE_BITS))
+    return builder.fmul(builder.sitofp(bits, vector.type), vector.type(1 / _OCTAVE))
+
+
+@_of_each_lane
+def rough_exp2(builder: Any, vector: Any) -> Any:
+    """Exponents must be under 128. Those under -40 count as -40, which keeps products from being denormal."""
+    integers, least = ir.VectorType(ir.IntType(32), vector.type.count), vector.type(-40.0)
+    vector = builder.select(builder.fcmp_ordered(">", vector, least), vector, least)
+    bits = builder.fptosi(builder.fmul(vector, vector.type(_OCTAVE)), integers)
+    return builder.bitcast(builder.add(bits, integers(_ONE_BITS)), vector.type)
