@@ -12,8 +12,9 @@ from msgspec import structs
 from streamjob.engine.engine import Engine
 from streamjob.engine.outcomes import Outcomes
 from streamjob.errors import UserError, listed
+from streamjob.metrics.counts import window_type
 from streamjob.metrics.rows import outcome_rows
-from streamjob.metrics.tally import Tally, window_type
+from streamjob.metrics.tally import Tally
 from streamjob.models import parse_model
 from streamjob.settings import DEFAULT_MODELS, Settings
 from streamjob.sources.log import Log, Reading, read_log
@@ -116,7 +117,7 @@ class Evaluation:
         self._check_windows()
         for outcomes in run_pass(self.settings.models, self.log):
             self.tally.add(outcomes.marks)
-            self.tally.charge(outcomes.costs)
+            self.tally.usage.add(outcomes.costs, outcomes.exposure)
             self._study.observe(outcomes)
             yield outcomes
         self._study.finish(self.tally, self.log, run_pass)

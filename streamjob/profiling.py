@@ -17,8 +17,7 @@ from streamjob.sources.log import Log, Reading, read_log
 from streamjob.times import DAY, HOUR, MINUTE, SECOND, WEEK
 
 _PAUSE_BOUNDS = (1, SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY, 365 * DAY)
-_USER = np.dtype([("last_time", "i8"), ("session_events", "i8")], align=True)
-_STEP = np.dtype([("pause", "i8"), ("item_age", "i8"), ("nth_of_session", "i8")], align=True)
+_STEP = np.dtype([("pause", "i8"), ("item_age", "i8")], align=True)
 
 
 def profile(events: Any, *, config: str | Path | None = None, **options: Any) -> dict[str, Any]:
@@ -72,17 +71,15 @@ class _Walk:
         self.weeks: dict[int, Array] = defaultdict(lambda: np.zeros(3, np.int64))
         self._parts: dict[str, list[Array]] = defaultdict(list)
         self._stream = Stream.empty(settings)
-        self._users, self._first_times = zeros(0, _USER), zeros(0, np.int64)
+        self._last_times, self._first_times = zeros(0, np.int64), zeros(0, np.int64)
 
     def add(self, batch: pa.RecordBatch) -> None:
         self._stream, numbered = self._stream.number(batch)
         events, sizes = self._stream.histories.describe(numbered), self._stream.sizes(0)
-        self._users, self._first_times = (
-            grown(self._users, sizes.users),
-            grown(self._first_times, sizes.items),
-        )
+        self._last_times = grown(self._last_times, sizes.users)
+        self._first_times = grown(self._first_times, sizes.items)
         steps = np.empty(len(events), _STEP)
-        _follow(events, self._users, self._first_times, steps)
+        _follow(events, self._last_times, self._first_times, steps)
 
         returns, new_item = events["previous"] != NO_ITEM, events["item"] == events["candidates_before"]
         kinds = {"events": np.ones(len(events), np.bool_), "users": ~returns, "items": new_item}
@@ -90,7 +87,7 @@ class _Walk:
         totals = np.add.reduceat(np.array(list(kinds.values()), np.int64), firsts, axis=1)
         for week, row in zip(weeks.tolist(), totals.T, strict=True):
             self.weeks[week] += row
-        kinds |= {"sessions": steps["nth_of_session"] == 1, "longer_sessions": steps["nth_of_session"] == 2}
+        kinds |= {"sessions": events["nth_of_session"] == 1, "longer_sessions": events["nth_of_session"] == 2}
         for name, flags in (kinds | {"repeats": events["repeat"], "tied": events["tied"]}).items():
             self.counts[name] += int(np.count_nonzero(flags))
         self._parts["ages"].append(steps["item_age"].copy())
@@ -120,16 +117,14 @@ class _Walk:
 
 
 @kernel
-def _follow(events: Array, users: Array, first_times: Array, steps: Array) -> None:
+def _follow(events: Array, last_times: Array, first_times: Array, steps: Array) -> None:
     for row in range(len(events)):
-        event, user = events[row], users[events[row].user]
+        event = events[row]
         if event.item == event.candidates_before:
             first_times[event.item] = event.time
-        user.session_events = 1 if event.session == event.position else user.session_events + 1
-        steps[row].pause = event.time - user.last_time
+        steps[row].pause = event.time - last_times[event.user]
         steps[row].item_age = event.time - first_times[event.item]
-        steps[row].nth_of_session = user.session_events
-        user.last_time = event.time
+        last_times[event.user] = event.time
 
 
 def _pauses(pauses: Array, events_by_user: Array, span: int) -> dict[str, Any] | None:

@@ -20,6 +20,7 @@ DEFAULT_MODELS = (
     "transitions",
     "knn",
     "mf",
+    "blend",
 )
 
 S = TypeVar("S", bound=msgspec.Struct)
@@ -71,6 +72,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def runs_ranking(self) -> bool:
         return self.protocol != "session"
+
+    @property
+    def leading_figure(self) -> str:
+        """The one by which models are put in order."""
+        return "dcg" if self.runs_ranking else "r_y"
 
     @property
     def runs_sessions(self) -> bool:

@@ -78,7 +78,7 @@ class Frigo2017(Study):
 
     def _count_later(self, tally: Tally, outcomes: Outcomes) -> None:
         marks, later = outcomes.marks, outcomes.nth >= self._LATER_EVENT
-        tally.add(replace(marks, ranked=marks.ranked & later, rank=marks.rank * later))
+        tally.add(marks._replace(ranked=marks.ranked & later, rank=marks.rank * later))
 
 
 class Kille2019(Study):

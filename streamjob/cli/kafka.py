@@ -13,6 +13,7 @@ import click
 from streamjob.cli.options import job_options, output_options, settings_options
 from streamjob.cli.reading import reading_options
 from streamjob.errors import JobError, UserError
+from streamjob.times import ALL_TIME, parse_instant
 
 if TYPE_CHECKING:
     from streamjob.job.topics import Job
@@ -150,7 +151,7 @@ def metrics(
     from streamjob.job.results import input_ends, read_figures, wait_for
     from streamjob.job.topics import Job
 
-    job, period = Job(broker, name), range(_instant(since, -(2**62)), _instant(until, 2**62))
+    job, period = Job(broker, name), range(_instant(since, ALL_TIME.start), _instant(until, ALL_TIME.stop))
     if outcomes and out:
         raise UserError("--outcomes prints to standard output, and cannot be used with --out.")
     if wait:
@@ -184,8 +185,6 @@ async def _print_outcomes(job: "Job", period: range) -> None:
 
 
 def _instant(text: str | None, default: int) -> int:
-    from streamjob.times import parse_instant
-
     if text is None:
         return default
     try:

@@ -43,7 +43,7 @@ settings_options = together(
         metavar="SPEC",
         multiple=True,
         callback=lambda _context, _option, specs: specs or None,
-        help="A model, such as mf or popularity:window=1h. Repeat it for more.  [default: eight models]",
+        help="A model, such as mf or popularity:window=1h. Repeat it for more.  [default: nine models]",
     ),
     click.option(
         "--suite", type=click.Choice(list(SUITES)), help="A paper's models and settings; -m adds more."

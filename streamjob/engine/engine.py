@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 
+from streamjob.engine.exposure import Exposures
 from streamjob.engine.histories import NO_ITEM
 from streamjob.engine.loop import Sheet
 from streamjob.engine.model import Model
-from streamjob.engine.outcomes import Costs, Marks, Outcomes
+from streamjob.engine.outcomes import GROUPS, Costs, Marks, Outcomes
 from streamjob.engine.query import Scratch
 from streamjob.engine.runner import Runner
 from streamjob.engine.state import Array, Sizes, named_arrays, restored
@@ -33,6 +34,7 @@ class Engine:
         self._slots = settings.slots if settings.runs_sessions else 0
         self._runners = [Runner(model, settings.seed) for model in models]
         self._stream = Stream.empty(settings)
+        self._exposures = Exposures.empty(len(models))
         threads = min(threads or os.cpu_count() or 1, len(models))
         self._pool = ThreadPoolExecutor(threads, "model") if threads > 1 else None
 
@@ -68,7 +70,7 @@ class Engine:
 
     def arrays(self) -> dict[str, Array]:
         """The whole state, without a copy."""
-        arrays = named_arrays(self._stream, "stream")
+        arrays = named_arrays(self._stream, "stream") | named_arrays(self._exposures, "exposures")
         for index, runner in enumerate(self._runners):
             arrays |= named_arrays(runner.state, f"model{index}")
         return arrays
@@ -76,9 +78,11 @@ class Engine:
     def restore(self, arrays: Mapping[str, Array]) -> None:
         """Go on from the `arrays` of an engine with the same settings."""
         self._stream = restored(self._stream, "stream", arrays)
+        self._exposures = restored(self._exposures, "exposures", arrays)
         for index, runner in enumerate(self._runners):
             runner.state = restored(runner.state, f"model{index}", arrays)
             runner.scratch = Scratch.empty()
+            runner.reserve(self._stream.sizes(0))
 
     def _run_models(self, batch: pa.RecordBatch, sizes: Sizes, events: Array, owned_rows: int) -> Outcomes:
         settings, runners = self._settings, self._runners
@@ -94,6 +98,9 @@ class Engine:
             runners[model].run(sizes, context, events, Sheet(settings.top_k, ranked, *columns))
 
         self._for_each_model(run)
+        exposure = None
+        if self._slots:
+            self._exposures, exposure = self._exposures.add(sizes, events, picks, sizes.items)
 
         own: Array | slice = slice(None) if events["owned"].all() else np.flatnonzero(events["owned"])
         events = events[own]
@@ -105,6 +112,8 @@ class Engine:
             tied=events["tied"].copy(),
             new_session=events["session"] == events["position"],
             session_start=events["session_start"].copy(),
+            returning=events["returning"].copy(),
+            group=((self._stream.users.hashes[events["user"]] >> 32) % GROUPS).astype(np.uint8),
             rank=rank[:, own],
             success=success[:, own],
             first_success=first_success[:, own],
@@ -120,6 +129,7 @@ class Engine:
             catalogue=self._stream.catalogue.ids.texts(),
             dropped=owned_rows - len(events),
             costs=Costs([runner.seconds for runner in runners], [runner.state_bytes for runner in runners]),
+            exposure=exposure,
         )
 
     def _for_each_model(self, work: Callable[[int], None]) -> None:

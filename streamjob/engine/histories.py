@@ -35,8 +35,10 @@ class Event(Protocol):
     seen_before: int  # how many distinct items the user had
     candidates_before: int  # how many distinct items there were
     nth: int  # of the user's events, from 1
+    nth_of_session: int
     repeat: bool
     tied: bool  # it has the time of the user's previous event
+    returning: bool  # it is not in the user's first session
     owned: bool  # by this shard
 
 
@@ -44,14 +46,23 @@ EVENT = np.dtype(
     [(name, "i8") for name in ("position", "time", "session", "session_start")]
     + [
         (name, "i4")
-        for name in ("row", "user", "item", "previous", "seen_before", "candidates_before", "nth")
+        for name in (
+            "row",
+            "user",
+            "item",
+            "previous",
+            "seen_before",
+            "candidates_before",
+            "nth",
+            "nth_of_session",
+        )
     ]
-    + [(name, "?") for name in ("repeat", "tied", "owned")],
+    + [(name, "?") for name in ("repeat", "tied", "returning", "owned")],
     align=True,
 )
 _USER = np.dtype(
     [(name, "i8") for name in ("last_time", "session", "session_start", "session_hash")]
-    + [(name, "i4") for name in ("last_item", "events")],
+    + [(name, "i4") for name in ("last_item", "events", "sessions", "session_events")],
     align=True,
 )
 _STREAM = np.dtype([("position", "i8"), ("time", "i8"), ("candidates", "i8")], align=True)
@@ -139,5 +150,10 @@ def _join_session(histories: Histories, event: Event, session_id: Array) -> None
         user.session = event.position
         user.session_start = event.time
         user.session_hash = session_hash
+        user.sessions += 1
+        user.session_events = 0
+    user.session_events += 1
+    event.nth_of_session = user.session_events
+    event.returning = user.sessions > 1
     event.session = user.session
     event.session_start = user.session_start

@@ -45,6 +45,20 @@ def extend(lists: Lists, owner: int) -> int:
     return span.start + length
 
 
+@inline
+def extend_within(lists: Lists, owner: int, kept: int) -> int:
+    """`extend`, for a list of which only the last `kept` values matter. It stays under four times that."""
+    span = lists.spans[owner]
+    length = span.length
+    if length >= max(2 * kept, _FIRST_CAPACITY) and length & (length - 1) == 0:
+        # Just over half is kept, which is a length at which the list does not move.
+        span.length = length // 2 + 1
+        lists.total[0] -= length - span.length
+        for index in range(span.start, span.start + span.length):
+            lists.values[index] = lists.values[index + length - span.length]
+    return extend(lists, owner)
+
+
 @view
 def values_of(lists: Lists, owner: int) -> Array:
     span = lists.spans[owner]

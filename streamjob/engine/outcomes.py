@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from streamjob.engine.state import Array
 
+GROUPS = 32  # of users, by a hash of their ids
 
-@dataclass(frozen=True)
-class Marks:
+
+class Marks(NamedTuple):
     """The part of the outcomes that figures are added up from."""
 
     time: Array
@@ -18,6 +20,8 @@ class Marks:
     tied: Array  # with the same user's previous event
     new_session: Array
     session_start: Array
+    returning: Array  # not in the user's first session
+    group: Array
     # These have a row for each model.
     rank: Array  # from 1; 0 for a miss and for an event that is not ranked
     success: Array
@@ -32,6 +36,17 @@ class Costs(NamedTuple):
     state_bytes: list[int]  # after it
 
 
+class Exposure(msgspec.Struct):
+    """An item's popularity is its number of events so far."""
+
+    candidates: int  # that there have ever been
+    popularity_of_reads: int
+    # These are by model.
+    recommendations: list[int]
+    popularity: list[int]  # of those
+    firsts: list[list[int]]  # the items that this shard had not recommended before, by serial number
+
+
 @dataclass(frozen=True)
 class Outcomes:
     position: Array
@@ -43,13 +58,16 @@ class Outcomes:
     catalogue: pa.LargeStringArray
     dropped: int  # repeats that were removed
     costs: Costs
+    exposure: Exposure | None  # None where the session protocol is off
 
     def __len__(self) -> int:
         return len(self.position)
 
     def __getitem__(self, rows: slice) -> "Outcomes":
-        columns = {name: column[..., rows] for name, column in vars(self.marks).items() if name != "diverged"}
-        marks = replace(self.marks, **columns)
+        columns = {
+            name: column[..., rows] for name, column in self.marks._asdict().items() if name != "diverged"
+        }
+        marks = self.marks._replace(**columns)
         columns = {name: getattr(self, name)[rows] for name in ("position", "nth", "user", "item")}
         return replace(self, **columns, marks=marks, picks=self.picks[:, rows])
 

@@ -46,14 +46,14 @@ class Runner:
         began, stride = time.thread_time(), self.model.stride
         for start in range(0, len(events), stride):
             rows = slice(start, start + stride)
-            self._reserve(sizes._replace(events=len(events[rows])))
+            self.reserve(sizes._replace(events=len(events[rows])))
             part = Sheet(sheet.top_k, *(column[rows] for column in sheet[1:]))
             self._test_then_train(self.state, context, events[rows], part)
         self.seconds = time.thread_time() - began
 
     def revise(self, sizes: Sizes, query: Query, items: Array) -> None:
         if len(items) and type(self.model).revise is not Model.revise:
-            self._reserve(sizes)
+            self.reserve(sizes)
             self._kernel(loop.revise_all)(self.state.model, query, items)
 
     def best(self, query: Query, wanted: int) -> Array:
@@ -65,7 +65,7 @@ class Runner:
         query = query._replace(context=query.context._replace(scratch=self.scratch))
         return self.scratch.picks[: self._kernel(loop.pick_best)(self.state.model, query, wanted)]
 
-    def _reserve(self, sizes: Sizes) -> None:
+    def reserve(self, sizes: Sizes) -> None:
         self.state = self.state._replace(model=reserved(self.state.model, sizes))
 
     def _kernel(self, template: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,7 @@
-"""State is a tree of named tuples whose leaves are arrays, and constants that come from the settings."""
+"""State is a tree of named tuples whose leaves are arrays, and constants that come from the settings.
+
+A field called `scratch` is working memory: it is not stored, and a recommendation may write to it.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -40,16 +43,17 @@ def grown(array: Array, length: int, used: int | None = None) -> Array:
 
 
 class ByItem(NamedTuple):
-    """A value for each item, which starts at 0."""
+    """`width` values for each item, which start at 0."""
 
     values: Array
+    width: int
 
     @classmethod
-    def empty(cls, dtype: DTypeLike) -> "ByItem":
-        return cls(zeros(0, dtype))
+    def empty(cls, dtype: DTypeLike, width: int = 1) -> "ByItem":
+        return cls(zeros(0, dtype), width)
 
     def reserve(self, sizes: Sizes) -> "ByItem":
-        return ByItem(grown(self.values, sizes.items))
+        return self._replace(values=grown(self.values, sizes.items * self.width))
 
 
 class ByUser(NamedTuple):
@@ -80,7 +84,7 @@ def named_arrays(state: Any, name: str) -> dict[str, Array]:
     if isinstance(state, np.ndarray):
         return {name: state}
     arrays: dict[str, Array] = {}
-    for field in getattr(state, "_fields", ()):
+    for field in _stored_fields(state):
         arrays |= named_arrays(getattr(state, field), f"{name}.{field}")
     return arrays
 
@@ -91,6 +95,9 @@ def restored(state: Any, name: str, arrays: Mapping[str, Array]) -> Any:
         copy = zeros(len(arrays[name]), state.dtype)
         copy[:] = arrays[name]
         return copy
-    if hasattr(state, "_fields"):
-        return state._make(restored(getattr(state, key), f"{name}.{key}", arrays) for key in state._fields)
-    return state
+    parts = {key: restored(getattr(state, key), f"{name}.{key}", arrays) for key in _stored_fields(state)}
+    return state._replace(**parts) if parts else state
+
+
+def _stored_fields(state: Any) -> list[str]:
+    return [field for field in getattr(state, "_fields", ()) if field != "scratch"]

@@ -60,7 +60,9 @@ class Aggregator:
             self._changed_at |= dict.fromkeys(self._tally.add(_marks(record)), offset)
             self._dropped += record.dropped
             if record.seconds:
-                self._tally.charge(Costs(record.seconds, record.state_bytes), record.shard)
+                self._tally.usage.add(
+                    Costs(record.seconds, record.state_bytes), record.exposure, record.shard
+                )
             if record.last:
                 self._coverage[record.shard] = record.coverage
 
@@ -95,6 +97,9 @@ def _marks(record: OutcomesRecord) -> Marks:
         tied=np.array(record.tied, np.bool_),
         new_session=np.array(record.new_session, np.bool_),
         session_start=np.array(record.session_start, np.int64),
+        # Early records lack these. All their users are then in one group, which gives no interval.
+        returning=np.array(record.returning or [False] * len(record.time), np.bool_),
+        group=np.array(record.group or [0] * len(record.time), np.uint8),
         rank=np.array([pa.array(model.rank, pa.int32()).fill_null(0) for model in models]),
         success=np.array([model.success for model in models], np.bool_),
         first_success=np.array([model.first_success for model in models], np.bool_),

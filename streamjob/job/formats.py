@@ -6,6 +6,7 @@ import msgspec
 import pyarrow as pa
 from msgspec import Struct
 
+from streamjob.engine.outcomes import Exposure
 from streamjob.errors import JobError, UserError
 from streamjob.settings import Settings
 
@@ -108,7 +109,10 @@ class OutcomesRecord(Versioned):
     ranked: list[bool]
     tied: list[bool]
     models: list[ModelColumns]
-    # By model, in a frame's first record. They alone differ when a frame is ranked again.
+    returning: list[bool] = []
+    group: list[int] = []
+    # The rest is in a frame's first record. Only the last two differ when a frame is ranked again.
+    exposure: Exposure | None = None
     seconds: list[float] = []
     state_bytes: list[int] = []
 

@@ -104,6 +104,9 @@ class Ranker:
             ranked=marks.ranked.tolist(),
             tied=marks.tied.tolist(),
             models=models,
+            returning=marks.returning.tolist(),
+            group=marks.group.tolist(),
+            exposure=None if part else outcomes.exposure,
             seconds=[] if part else [round(seconds, 6) for seconds in outcomes.costs.seconds],
             state_bytes=[] if part else outcomes.costs.state_bytes,
         )

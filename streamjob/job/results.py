@@ -8,15 +8,18 @@ from itertools import zip_longest
 from typing import Any
 
 import msgspec
+import pyarrow as pa
 
-from streamjob.engine.outcomes import Costs, slot_names
+from streamjob.engine.outcomes import slot_names
 from streamjob.errors import JobError, UserError
 from streamjob.job.aggregator import Turnstile
 from streamjob.job.clients import read_all, read_ends, read_last, reading
 from streamjob.job.formats import OutcomesRecord, ProgressRecord
 from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.metrics.tally import Tally
+from streamjob.metrics.usage import COSTS, EXPOSURE
 from streamjob.settings import Settings
+from streamjob.times import ALL_TIME
 
 _POLL_SECONDS = 0.1
 _QUIET_SECONDS = 20
@@ -80,7 +83,9 @@ async def read_figures(job: Job, period: range) -> tuple[Tally, ProgressRecord]:
     tally = Tally(Settings.load(**progress.settings))
     models = progress.summary["models"]
     tally.diverged[:] = [row["diverged"] for row in models]
-    tally.charge(Costs(*([row.get(name, 0) for row in models] for name in Costs._fields)))
+    for name in COSTS + EXPOSURE:
+        known = name in COSTS or period == ALL_TIME  # the others cannot be split by window
+        tally.more_columns[name] = pa.array([row.get(name) if known else None for row in models])
     for window in map(msgspec.json.decode, latest.values()):
         if (
             window["kind"] == "window"
@@ -107,6 +112,7 @@ async def read_outcomes(job: Job, period: range) -> AsyncIterator[list[dict[str,
                     name: record[name]
                     for name in ("position", "time", "user", "item", "session_start", "new_session")
                 },
+                "returning": record.get("returning", nulls),
                 "model": [model["model"]] * len(nulls),
                 "ranked": record["ranked"],
                 "rank": model["rank"],

@@ -20,6 +20,7 @@ def outcome_rows(outcomes: Outcomes, model: int, settings: Settings) -> pa.Recor
             "item": outcomes.item,
             "session_start": marks.session_start,
             "new_session": marks.new_session,
+            "returning": marks.returning,
             "model": pa.repeat(settings.models[model], len(outcomes)),
             "ranked": marks.ranked,
             "rank": outcomes.ranks(model),

@@ -6,110 +6,108 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamjob.engine.outcomes import Costs, Marks
+from streamjob.engine.outcomes import Marks
 from streamjob.engine.state import Array, grown, zeros
-from streamjob.metrics.figures import figures
+from streamjob.metrics.counts import (
+    FIGURES,
+    MODEL_COUNTS,
+    ONE,
+    STREAM_COUNTS,
+    add_marks,
+    divisors,
+    window_type,
+)
+from streamjob.metrics.figures import ALPHA, figures, intervals, new_and_returning, p_values
+from streamjob.metrics.usage import Usage
 from streamjob.settings import Settings
 
-_STREAM_COUNTS = ("events", "ranked", "tied", "sessions")
-_MODEL_COUNTS = ("successes", "successful_sessions")
-
-
-def window_type(settings: Settings) -> np.dtype[Any]:
-    """One window's counts. `rank_counts[model, r - 1]` is the number of events with rank r."""
-    models = len(settings.models)
-    return np.dtype(
-        [
-            *((name, "i8") for name in _STREAM_COUNTS),
-            *((name, "i8", (models,)) for name in _MODEL_COUNTS),
-            ("rank_counts", "i8", (models, settings.top_k)),
-        ]
-    )
+_CELLS_AT_ONCE = 2**21
 
 
 class Tally:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.diverged = np.zeros(len(settings.models), np.bool_)
+        self.usage = Usage(len(settings.models))
         # What a study adds to the summary: columns with a value for each model, and facts about the run.
         self.more_columns: dict[str, pa.Array] = {}
         self.more_facts: dict[str, Any] = {}
-        self._seconds = np.zeros(len(settings.models))
-        self._state_bytes: dict[int, list[int]] = {}  # by shard
         self._rows: dict[int, int] = {}  # by window start; only windows with events have one
-        self._counts = zeros(0, window_type(settings))
+        self._counts = zeros(2, window_type(settings))
+        self._gains = np.round(ONE / divisors(settings.top_k)).astype(np.int64)
 
     def add(self, marks: Marks) -> set[int]:
         """Count outcomes, and return the starts of the windows that changed."""
         starts, rows = self._locate(marks.time)
         # A session belongs to the window in which it started, so its successes may revise an old one.
         succeeded = np.flatnonzero(marks.success.any(axis=0))
-        session_starts, session_rows = self._locate(marks.session_start[succeeded])
-
-        counts = self._counts
-        np.add.at(counts["events"], rows, 1)
-        for name, flags in (("ranked", marks.ranked), ("tied", marks.tied), ("sessions", marks.new_session)):
-            np.add.at(counts[name], rows[flags], 1)
-        for model, rank in enumerate(marks.rank):
-            for name, flags in zip(_MODEL_COUNTS, (marks.success, marks.first_success), strict=True):
-                np.add.at(counts[name][:, model], session_rows[flags[model, succeeded]], 1)
-            hits = np.flatnonzero(rank)
-            np.add.at(counts["rank_counts"][:, model], (rows[hits], rank[hits] - 1), 1)
+        session_rows = np.empty_like(rows)
+        session_starts, session_rows[succeeded] = self._locate(marks.session_start[succeeded])
+        add_marks(self._counts, marks, rows, session_rows, self._gains)
         self.diverged |= marks.diverged
         return {*starts, *session_starts}
 
-    def charge(self, costs: Costs, shard: int = 0) -> None:
-        self._seconds += costs.seconds
-        self._state_bytes[shard] = costs.state_bytes
-
     def windows(self, starts: Iterable[int] | None = None) -> pa.Table:
         """A row for each window and model, in that order."""
-        chosen, counts = self._select(starts)
-        models = self.settings.models
-        window_starts = np.repeat(np.array(chosen, np.int64), len(models))
-        successes = {name: pa.array(counts[name].ravel()) for name in _MODEL_COUNTS}
-        if not self.settings.runs_sessions:
-            successes = {name: pa.nulls(len(window_starts), pa.int64()) for name in _MODEL_COUNTS}
-        return pa.table(
-            {
-                "model": pa.array(models * len(chosen), pa.string()),
-                "window_start": window_starts,
-                "window_end": window_starts + self.settings.window,
-                **{name: np.repeat(counts[name], len(models)) for name in _STREAM_COUNTS},
-                **successes,
-                **figures(counts, self.settings),
-            }
+        chosen = sorted(self._rows if starts is None else starts)
+        step = max(1, _CELLS_AT_ONCE // self._counts["cell_sums"][0].size)
+        return pa.concat_tables(
+            self._windows(chosen[at : at + step]) for at in range(0, len(chosen) or 1, step)
         )
 
     def records(self, starts: Iterable[int]) -> list[dict[str, Any]]:
-        """The rows of `windows`, with the counts of ranks from which `put` can rebuild them."""
-        chosen, counts = self._select(starts)
-        histograms = counts["rank_counts"].reshape(-1, self.settings.top_k)
-        return [
-            row | {"rank_counts": np.trim_zeros(histogram, "b").tolist()}
-            for row, histogram in zip(self.windows(chosen).to_pylist(), histograms, strict=True)
-        ]
+        """The rows of `windows`, with the counts from which `put` can rebuild them."""
+        records = self.windows(starts).to_pylist()
+        for index, record in enumerate(records):
+            window, model = self._counts[self._rows[record["window_start"]]], index % len(self.diverged)
+            record["rank_counts"] = np.trim_zeros(window["rank_counts"][model], "b").tolist()
+            record["cells"] = np.hstack([window["cell_sizes"], window["cell_sums"][model]]).tolist()
+        return records
 
     def put(self, record: Mapping[str, Any]) -> None:
         """Set one model's counts in one window."""
         (row,) = self._rows_of([record["window_start"]])
-        model = self.settings.models.index(record["model"])
-        for name in _STREAM_COUNTS:
-            self._counts[name][row] = record[name]
-        for name in _MODEL_COUNTS:
-            self._counts[name][row, model] = record[name] or 0
-        self._counts["rank_counts"][row, model, : len(record["rank_counts"])] = record["rank_counts"]
+        window, model = self._counts[row], self.settings.models.index(record["model"])
+        for name in STREAM_COUNTS:
+            window[name] = record[name]
+        for name in MODEL_COUNTS:
+            window[name][model] = record[name] or 0
+        window["rank_counts"][model, : len(record["rank_counts"])] = record["rank_counts"]
+        if "cells" in record:
+            window["cell_sizes"], window["cell_sums"][model] = np.hsplit(np.array(record["cells"]), [2])
 
     def leaderboard(self) -> pa.Table:
         """A row for each model, over all windows."""
-        columns = figures(self._total(), self.settings) | self.more_columns
-        state_bytes = sum(self._state_bytes.values(), np.zeros(len(self._seconds), np.int64))
-        costs = {"seconds": self._seconds.round(6), "state_bytes": state_bytes}
-        return pa.table({"model": self.settings.models, **columns, "diverged": self.diverged, **costs})
+        total, settings = self.total(), self.settings
+        values = figures(total, settings)
+        leaders = np.where(self.diverged[:, None], -2, np.nan_to_num(values[0], nan=-1)).argmax(axis=0)
+        chances = p_values(total, settings, leaders)
+        chances[0, leaders, range(len(FIGURES))] = np.nan
+        leading = FIGURES.index(settings.leading_figure)
+        standings = [
+            _standing(
+                diverged, model == leaders[leading], values[0, model, leading], chances[0, model, leading]
+            )
+            for model, diverged in enumerate(self.diverged.tolist())
+        ]
+        low, high = intervals(total, settings)
+        new, returning = new_and_returning(total, settings)
+        usage = self.usage.columns(int(total["events"][0]))
+        return pa.table(
+            {
+                "model": settings.models,
+                **_columns({"": values}),
+                "standing": pa.array(standings, pa.string()),
+                "diverged": self.diverged,
+                **_columns({"_low": low, "_high": high, "_p": chances, "_new": new, "_returning": returning}),
+                **{name: pa.array(column, from_pandas=True) for name, column in usage.items()},
+                **self.more_columns,
+            }
+        )
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
-        total = self._total()
+        total = self.total()
         counts = {name: int(total[name][0]) for name in ("events", "ranked", "sessions")}
         tied_share = int(total["tied"][0]) / counts["events"] if counts["events"] else None
         return counts | {
@@ -118,15 +116,27 @@ class Tally:
             "models": self.leaderboard().to_pylist(),
         }
 
-    def _total(self) -> Array:
-        total = np.zeros(1, self._counts.dtype)
-        for name in (*_STREAM_COUNTS, *_MODEL_COUNTS, "rank_counts"):
-            total[name] = self._counts[name][: len(self._rows)].sum(axis=0)
-        return total
+    def total(self) -> Array:
+        """The counts of all windows, as one."""
+        words = self._counts[: len(self._rows)].view(np.int64).reshape(-1, self._counts.itemsize // 8)
+        return words.sum(axis=0).view(self._counts.dtype)
 
-    def _select(self, starts: Iterable[int] | None) -> tuple[list[int], Array]:
-        chosen = sorted(self._rows if starts is None else starts)
-        return chosen, self._counts[[self._rows[start] for start in chosen]]
+    def _windows(self, starts: list[int]) -> pa.Table:
+        counts, models = self._counts[[self._rows[start] for start in starts]], self.settings.models
+        window_starts = np.repeat(np.array(starts, np.int64), len(models))
+        unmeasured = np.full(len(window_starts), not self.settings.runs_sessions)
+        low, high = intervals(counts, self.settings)
+        return pa.table(
+            {
+                "model": pa.array(models * len(starts), pa.string()),
+                "window_start": window_starts,
+                "window_end": window_starts + self.settings.window,
+                **{name: np.repeat(counts[name], len(models)) for name in STREAM_COUNTS},
+                **{name: pa.array(counts[name].ravel(), mask=unmeasured) for name in MODEL_COUNTS},
+                **_columns({"": figures(counts, self.settings)}),
+                **_columns({"_low": low, "_high": high}),
+            }
+        )
 
     def _locate(self, times: Array) -> tuple[list[int], Array]:
         """The starts of the windows that hold these times, and each time's row."""
@@ -138,3 +148,20 @@ class Tally:
         rows = [self._rows.setdefault(start, len(self._rows)) for start in starts]
         self._counts = grown(self._counts, len(self._rows))
         return np.array(rows, np.intp)
+
+
+def _columns(by_suffix: dict[str, Array]) -> dict[str, pa.Array]:
+    return {
+        name + suffix: pa.array(values[..., index].ravel(), from_pandas=True)
+        for index, name in enumerate(FIGURES)
+        for suffix, values in by_suffix.items()
+    }
+
+
+def _standing(diverged: bool, leads: bool, value: float, p_value: float) -> str | None:
+    if diverged:
+        return "diverged"
+    if np.isnan(value):
+        return None
+    # With too few users for a test, no difference has been shown.
+    return "leader" if leads else "behind" if p_value < ALPHA else "tied"

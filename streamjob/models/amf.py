@@ -10,11 +10,7 @@ from streamjob.engine.histories import Event
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array
 from streamjob.models.mf import LearningRate, MatrixFactorization, Negatives
-from streamjob.tables import (
-    factors,
-    sgd,
-    trails,
-)
+from streamjob.tables import factors, sgd, trails
 from streamjob.tables.factors import ItemFactors, Rows
 from streamjob.tables.negatives import draw_samples
 from streamjob.tables.sgd import Rule
@@ -56,7 +52,7 @@ class AsymmetricFactorization(MatrixFactorization, frozen=True):
     def new_state(self, seed: int) -> State:
         sources = Rows.empty(self.factors, named_seed(seed, "P"), of_items=True)
         targets = ItemFactors.empty(self.factors, named_seed(seed, "Q"))
-        latest = Trails.empty(self.gamma, _LEAST_WEIGHT)
+        latest = Trails.fading(self.gamma, _LEAST_WEIGHT)
         scales = np.insert(1 / np.sqrt(np.cumsum(latest.weights)), 0, 0)
         return State(sources, targets, latest, scales, self.rule(), seed)
 

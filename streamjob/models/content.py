@@ -9,10 +9,7 @@ from streamjob.engine.histories import NO_ITEM, Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
 from streamjob.engine.state import ByItem
-from streamjob.tables import (
-    successors,
-    window,
-)
+from streamjob.tables import successors, window
 from streamjob.tables.successors import Successors
 from streamjob.tables.window import Window
 from streamjob.times import Duration

@@ -9,12 +9,7 @@ from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, ByItem, zeros
-from streamjob.tables import (
-    members,
-    neighbors,
-    sums,
-    trails,
-)
+from streamjob.tables import members, neighbors, sums, trails
 from streamjob.tables.members import Members
 from streamjob.tables.neighbors import Neighbors
 from streamjob.tables.trails import Trails
@@ -61,7 +56,7 @@ class NearestNeighbors(Model, frozen=True):
     refresh: Interval = Interval(DAY)
 
     def new_state(self, seed: int) -> State:
-        latest, both_ways = Trails.empty(self.gamma, _LEAST_WEIGHT), self.direction == "both"
+        latest, both_ways = Trails.fading(self.gamma, _LEAST_WEIGHT), self.direction == "both"
         table = Neighbors.empty(self.neighbors, len(latest.weights) * (1 + both_ways))
         readers, period = ByItem.empty(_READERS), zeros(1, np.int64)
         return State(table, latest, readers, Members.empty(), period, int(self.refresh), both_ways)

@@ -11,10 +11,7 @@ from streamjob.engine.model import Model
 from streamjob.engine.pairs import ABSENT
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, ByUser
-from streamjob.tables import (
-    clusters,
-    sums,
-)
+from streamjob.tables import clusters, sparse, sums
 from streamjob.tables.clusters import Clusters
 from streamjob.times import Duration
 
@@ -80,9 +77,9 @@ class MinHash(Model, frozen=True):
         table, total = state.clusters, 0.0
         era, _ = clusters.weigh(table, query.time)
         for cluster in _memberships(state, query):
-            place = clusters.place_of(table, cluster, item)
+            place = sparse.place_of(table.rows, cluster, item)
             if place != ABSENT:
-                total += clusters.scale(table, cluster, era) * table.counts[place]
+                total += clusters.scale(table, cluster, era) * table.rows.cells[place]
         return total if total else UNLISTED
 
     @staticmethod
@@ -91,8 +88,8 @@ class MinHash(Model, frozen=True):
         table, touched = state.clusters, 0
         era, _ = clusters.weigh(table, query.time)
         for cluster in _memberships(state, query):
-            span, scale = table.items.spans[cluster], clusters.scale(table, cluster, era)
-            items, counts = table.items.values[span.start :], table.counts[span.start :]
+            span, scale = table.rows.items.spans[cluster], clusters.scale(table, cluster, era)
+            items, counts = table.rows.items.values[span.start :], table.rows.cells[span.start :]
             for index in range(span.length):
                 touched = sums.add(query, touched, items[index], scale * counts[index])
         return sums.offer_all(query, touched, bar)

@@ -9,11 +9,7 @@ from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array
-from streamjob.tables import (
-    members,
-    permutation,
-    window,
-)
+from streamjob.tables import members, permutation, window
 from streamjob.tables.members import Members
 from streamjob.tables.window import Window
 from streamjob.times import Duration

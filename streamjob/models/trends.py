@@ -8,11 +8,7 @@ from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, ByItem, zeros
-from streamjob.tables import (
-    members,
-    scores,
-    window,
-)
+from streamjob.tables import members, scores, window
 from streamjob.tables.members import Members
 from streamjob.tables.scores import Scores
 from streamjob.tables.window import Window

@@ -11,10 +11,11 @@ import numpy as np
 
 from streamjob.engine import pairs
 from streamjob.engine.compiler import inline
-from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
 from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.tables import sparse
 from streamjob.tables.decay import power_of_two
+from streamjob.tables.sparse import Sparse
 
 _ERA_HALF_LIVES = 64
 _LEAST_COUNT = 2.0**-500  # keeps the product of a count and a scale above 0
@@ -22,24 +23,22 @@ _LEAST_COUNT = 2.0**-500  # keeps the product of a count and a scale above 0
 
 class Clusters(NamedTuple):
     numbers: Pairs  # by the two halves of a key
-    items: Lists  # by cluster
-    counts: Array  # beside the values of `items`
+    rows: Sparse  # by cluster: its items and their counts
     eras: Array  # by cluster
     half_life: int  # 0 for plain counts
     per_event: int  # the most clusters that an event makes, and the most that it is counted in
 
     @classmethod
     def empty(cls, half_life: int | None, per_event: int) -> "Clusters":
-        counts, eras = zeros(0, np.float64), zeros(0, np.int64)
-        return cls(Pairs.empty(), Lists.empty(np.int32), counts, eras, int(half_life or 0), per_event)
+        return cls(
+            Pairs.empty(), Sparse.empty(np.float64), zeros(0, np.int64), int(half_life or 0), per_event
+        )
 
     def reserve(self, sizes: Sizes) -> "Clusters":
         more = sizes.events * self.per_event
         clusters = int(self.numbers.size[0]) + more
-        items = self.items.with_room(clusters, more)
-        counts = grown(self.counts, len(items.values), int(items.used[0]))
         numbers, eras = self.numbers.with_room(more), grown(self.eras, clusters)
-        return self._replace(numbers=numbers, items=items, counts=counts, eras=eras)
+        return self._replace(numbers=numbers, rows=self.rows.with_room(clusters, more), eras=eras)
 
 
 @inline
@@ -73,27 +72,13 @@ def scale(clusters: Clusters, cluster: int, era: int) -> float:
 
 @inline
 def add(clusters: Clusters, cluster: int, item: int, era: int, weight: float) -> None:
-    span, counts = clusters.items.spans[cluster], clusters.counts
+    span, counts = clusters.rows.items.spans[cluster], clusters.rows.cells
     if clusters.half_life and clusters.eras[cluster] != era:
         factor = scale(clusters, cluster, era)
         for place in range(span.start, span.start + span.length):
             counts[place] = max(counts[place] * factor, _LEAST_COUNT)
         clusters.eras[cluster] = era
-    place = place_of(clusters, cluster, item)
+    place = sparse.place_of(clusters.rows, cluster, item)
     if place == ABSENT:
-        old_start = span.start
-        place = extend(clusters.items, cluster)
-        clusters.items.values[place] = item
-        for index in range(span.length - 1 if span.start != old_start else 0):
-            counts[span.start + index] = counts[old_start + index]
+        place = sparse.append(clusters.rows, cluster, item)
     counts[place] += weight
-
-
-@inline
-def place_of(clusters: Clusters, cluster: int, item: int) -> int:
-    """Where an item is in `counts`. Going through the list as vectors is quicker than a hash table."""
-    items = values_of(clusters.items, cluster)
-    found = np.int32(0)
-    for index in range(len(items)):
-        found = np.int32(found | (index + 1 if items[index] == item else 0))
-    return clusters.items.spans[cluster].start + found - 1 if found else ABSENT

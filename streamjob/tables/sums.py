@@ -18,6 +18,12 @@ def add(query: Query, touched: int, item: int, term: float) -> int:
 
 
 @inline
+def divide(query: Query, touched: int, divisor: float) -> None:
+    for item in query.context.scratch.work[:touched]:
+        query.context.scratch.sums[np.uint32(item)] /= divisor
+
+
+@inline
 def offer_all(query: Query, touched: int, bar: Bar) -> Bar:
     """Offer the sums, and clear them."""
     scratch = query.context.scratch

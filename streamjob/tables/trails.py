@@ -1,5 +1,6 @@
-"""Each user's latest items, repeats included, with weights that fall by `gamma` for each step back."""
+"""Each user's latest items, repeats included, with a weight for each step back."""
 
+from collections.abc import Iterable
 from itertools import accumulate, repeat, takewhile
 from operator import mul
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from streamjob.engine.compiler import inline, view
 from streamjob.engine.histories import Event
-from streamjob.engine.lists import Lists, extend
+from streamjob.engine.lists import Lists, extend_within
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes
 
@@ -18,13 +19,16 @@ LONGEST = 1000
 class Trails(NamedTuple):
     lists: Lists  # by user
     weights: Array  # by steps back from the latest item
-    capacity: int
 
     @classmethod
-    def empty(cls, gamma: float, least_weight: float) -> "Trails":
+    def empty(cls, weights: Iterable[float]) -> "Trails":
+        return cls(Lists.empty(np.int32), np.fromiter(weights, np.float64))
+
+    @classmethod
+    def fading(cls, gamma: float, least_weight: float) -> "Trails":
+        """With the weights 1, gamma, gamma ** 2 and so on."""
         powers = accumulate(repeat(gamma, LONGEST - 1), mul, initial=1.0)
-        weights = np.array(list(takewhile(lambda weight: weight >= least_weight, powers)))
-        return cls(Lists.empty(np.int32), weights, max(4, 2 << len(weights).bit_length()))
+        return cls.empty(takewhile(lambda weight: weight >= least_weight, powers))
 
     def reserve(self, sizes: Sizes) -> "Trails":
         return self._replace(lists=self.lists.with_room(sizes.users, sizes.events))
@@ -32,16 +36,7 @@ class Trails(NamedTuple):
 
 @inline
 def add(trails: Trails, event: Event) -> None:
-    lists = trails.lists
-    span = lists.spans[event.user]
-    if span.length == trails.capacity:
-        # Just over half is kept, which is a length at which the list does not move.
-        kept = trails.capacity // 2 + 1
-        for index in range(span.start, span.start + kept):
-            lists.values[index] = lists.values[index + span.length - kept]
-        lists.total[0] -= span.length - kept
-        span.length = kept
-    lists.values[extend(lists, event.user)] = event.item
+    trails.lists.values[extend_within(trails.lists, event.user, len(trails.weights))] = event.item
 
 
 @view

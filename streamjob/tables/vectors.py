@@ -31,6 +31,14 @@ def row_type(factors: int) -> np.dtype[Any]:
     return np.dtype([("lanes", np.float32, (-(-factors // LANES) * LANES,))], align=True)
 
 
+def rows_of(*lanes: Any) -> Any:
+    """Constant rows of LANES numbers, padded with zeros."""
+    rows = np.zeros(len(lanes), row_type(LANES))
+    for row, values in zip(rows["lanes"], lanes, strict=True):
+        row[: len(values)] = values
+    return rows
+
+
 class _VectorType(types.Type):
     def __init__(self, width: int) -> None:
         self.width = width
@@ -75,9 +83,12 @@ def load(_: Any, rows: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, rows: Any, index: Any, vector: Any) -> Any:
+    """Where `load` reads. A narrower row takes the first lanes."""
+
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         array, row, value = arguments
-        builder.store(value, _pointer(context, builder, rows, array, row, vector.width), align=4)
+        value = _shuffle(builder, value, range(_width(rows)))
+        builder.store(value, _pointer(context, builder, rows, array, row, _width(rows)), align=4)
         return context.get_dummy_value()
 
     return types.none(rows, types.intp, vector), generate
@@ -86,7 +97,9 @@ def store(_: Any, rows: Any, index: Any, vector: Any) -> Any:
 def _block_of_products(builder: Any, left: Any, right: Any) -> Any:
     products = builder.fmul(left, right)
     starts = range(0, products.type.count, LANES)
-    return reduce(builder.fadd, (_shuffle(builder, products, range(start, start + LANES)) for start in starts))
+    return reduce(
+        builder.fadd, (_shuffle(builder, products, range(start, start + LANES)) for start in starts)
+    )
 
 
 @intrinsic
@@ -118,7 +131,9 @@ def dots(_: Any, vector: Any, rows: Any, indices: Any, start: Any) -> Any:
         for half in (8, 4, 2, 1):
             low, high = ([lane for lane in range(2 * LANES) if lane // half % 2 == side] for side in (0, 1))
             pairs = zip(totals[::2], totals[1::2], strict=True)
-            totals = [builder.fadd(_shuffle(builder, a, low, b), _shuffle(builder, a, high, b)) for a, b in pairs]
+            totals = [
+                builder.fadd(_shuffle(builder, a, low, b), _shuffle(builder, a, high, b)) for a, b in pairs
+            ]
         return totals[0]
 
     return _VectorType(LANES)(vector, rows, indices, types.intp), generate
@@ -181,7 +196,9 @@ def _lane_by_lane(build: Callable[..., Any]) -> Any:
 
         def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
             pairs = zip(kinds, arguments, strict=True)
-            return build(builder, *(v if k == vector else _spread(builder, v, vector.width) for k, v in pairs))
+            return build(
+                builder, *(v if k == vector else _spread(builder, v, vector.width) for k, v in pairs)
+            )
 
         return vector(*kinds), generate
 

@@ -37,9 +37,9 @@ def saved(events, path):
 
 def items_file(folder):
     """For the items of `random_events`, and some that nobody reads."""
-    withdrawals = {1: "true", 2: START + 10**8, 3: "false"}
+    gone = {1: "true", 2: START + 10**8, 3: "false"}
     rows = [
-        f"i{number},c{number % 3},{number % 2 * str(START + number * 10**6)},{withdrawals.get(number % 9, '')}"
+        f"i{number},c{number % 3},{number % 2 * str(START + number * 10**6)},{gone.get(number % 9, '')}"
         for number in range(60)
     ]
     (folder / "items.csv").write_text("\n".join(["item,category,published,withdrawn", *rows]))

@@ -1,0 +1,97 @@
+"""One window's integer counts, and how outcomes are added to them."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamjob.engine.compiler import kernel
+from streamjob.engine.outcomes import GROUPS, Marks
+from streamjob.engine.state import Array
+from streamjob.settings import Settings
+
+STREAM_COUNTS = ("events", "ranked", "tied", "sessions")
+MODEL_COUNTS = ("successes", "successful_sessions")
+
+FIGURES = ("dcg", "mrr", "hit_rate", "r_y", "r_s")
+ONE = 2**30  # what a hit at rank 1 adds to a cell's sums of dcg and mrr
+
+# Each event is also counted in a cell for its user's group, and in one more if the user is returning.
+RETURNING = GROUPS
+CELLS = GROUPS + 1
+
+
+def window_type(settings: Settings) -> np.dtype[Any]:
+    """`rank_counts[model, r - 1]` is the number of events with rank r."""
+    models = len(settings.models)
+    return np.dtype(
+        [
+            *((name, "i8") for name in STREAM_COUNTS),
+            *((name, "i8", (models,)) for name in MODEL_COUNTS),
+            ("rank_counts", "i8", (models, settings.top_k)),
+            ("cell_sizes", "i8", (CELLS, 2)),  # ranked events and sessions
+            ("cell_sums", "i8", (models, CELLS, len(FIGURES))),
+        ]
+    )
+
+
+def divisors(top_k: int) -> Array:
+    """By rank from 1: a hit adds the inverse of the first row to dcg, and of the second to mrr."""
+    return np.array([[math.log2(rank + 1) for rank in range(1, top_k + 1)], range(1, top_k + 1)])
+
+
+class _Fields(NamedTuple):
+    """Views of the counts, so that one compiled kernel serves every number of models."""
+
+    events: Array
+    ranked: Array
+    tied: Array
+    sessions: Array
+    successes: Array
+    successful_sessions: Array
+    rank_counts: Array
+    cell_sizes: Array
+    cell_sums: Array
+
+
+def add_marks(counts: Array, marks: Marks, rows: Array, session_rows: Array, gains: Array) -> None:
+    """`rows` has each event's window, and `session_rows` that of the start of its session."""
+    fields = _Fields._make(counts[name] for name in _Fields._fields)
+    _add(
+        fields,
+        Marks._make(np.require(column, None, ["C", "W"]) for column in marks),
+        rows,
+        session_rows,
+        gains,
+    )
+
+
+@kernel
+def _add(counts: _Fields, marks: Marks, rows: Array, session_rows: Array, gains: Array) -> None:
+    for event in range(len(rows)):
+        row, ranked, new = rows[event], marks.ranked[event], marks.new_session[event]
+        counts.events[row] += 1
+        counts.ranked[row] += ranked
+        counts.tied[row] += marks.tied[event]
+        counts.sessions[row] += new
+        for cell, share in ((marks.group[event] + 0, 1), (RETURNING, marks.returning[event] + 0)):
+            counts.cell_sizes[row, cell, 0] += share * ranked
+            counts.cell_sizes[row, cell, 1] += share * new
+
+    for model in range(len(marks.rank)):
+        for event in range(len(rows)):
+            cells = ((marks.group[event] + 0, 1), (RETURNING, marks.returning[event] + 0))
+            if marks.rank[model, event]:
+                row, place = rows[event], marks.rank[model, event] - 1
+                counts.rank_counts[row, model, place] += 1
+                for cell, share in cells:
+                    counts.cell_sums[row, model, cell, 0] += share * gains[0, place]
+                    counts.cell_sums[row, model, cell, 1] += share * gains[1, place]
+                    counts.cell_sums[row, model, cell, 2] += share
+            if marks.success[model, event]:
+                row, first = session_rows[event], marks.first_success[model, event]
+                counts.successes[row, model] += 1
+                counts.successful_sessions[row, model] += first
+                for cell, share in cells:
+                    counts.cell_sums[row, model, cell, 3] += share
+                    counts.cell_sums[row, model, cell, 4] += share * first

@@ -1,0 +1,41 @@
+"""The figures that belong to a whole run and to no window: costs, coverage and popularity bias."""
+
+import numpy as np
+
+from streamjob.engine.outcomes import Costs, Exposure
+from streamjob.engine.state import Array, grown, zeros
+
+COSTS, EXPOSURE = ("seconds", "state_bytes"), ("coverage", "popularity_bias")
+
+
+class Usage:
+    def __init__(self, models: int) -> None:
+        self._seconds = np.zeros(models)
+        self._state_bytes: dict[int, list[int]] = {}  # by shard
+        self._candidates = self._popularity_of_reads = 0
+        self._recommendations, self._popularity = np.zeros((2, models), np.int64)
+        self._shown = [zeros(0, np.uint8) for _ in range(models)]  # a bit for each item
+
+    def add(self, costs: Costs, exposure: Exposure | None, shard: int = 0) -> None:
+        self._seconds += costs.seconds
+        self._state_bytes[shard] = costs.state_bytes
+        if exposure:
+            self._candidates = max(self._candidates, exposure.candidates)
+            self._popularity_of_reads += exposure.popularity_of_reads
+            self._recommendations += exposure.recommendations
+            self._popularity += exposure.popularity
+            for model, firsts in enumerate(exposure.firsts):
+                self._shown[model] = grown(self._shown[model], self._candidates // 8 + 1)
+                places, bits = np.divmod(np.array(firsts, np.int64), 8)
+                np.bitwise_or.at(self._shown[model], places, (1 << bits).astype(np.uint8))
+
+    def columns(self, events: int) -> dict[str, Array]:
+        """By model; NaN where nothing was measured."""
+        shown = np.array([np.bitwise_count(bits).sum() for bits in self._shown])
+        popularity = self._popularity / np.where(self._recommendations, self._recommendations, np.nan)
+        return {
+            "coverage": shown / (self._candidates or np.nan),
+            "popularity_bias": popularity * events / (self._popularity_of_reads or np.nan),
+            "seconds": self._seconds.round(6),
+            "state_bytes": sum(self._state_bytes.values(), np.zeros(len(shown), np.int64)),
+        }

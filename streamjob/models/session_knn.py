@@ -1,0 +1,142 @@
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from streamjob.engine.bar import UNLISTED, Bar, outranks
+from streamjob.engine.compiler import inline
+from streamjob.engine.histories import Event
+from streamjob.engine.lists import values_of
+from streamjob.engine.model import Model
+from streamjob.engine.query import Query
+from streamjob.engine.state import Array, ByUser, Sizes, grown, zeros
+from streamjob.tables import heap, sessions, sums, trails
+from streamjob.tables.sessions import Sessions
+from streamjob.tables.trails import Trails
+
+_REACH = 10
+_WHOLE = 2520  # has 1 to 10 as divisors, so that all sums are exact
+
+
+class Scratch(NamedTuple):
+    neighbors: Array  # a heap of negated similarities, so that its root is the one that would leave first
+    places: Array
+    votes: Array  # by handle
+    visited: Array  # by session: the last search that met it
+    search: Array
+
+
+_SEARCH = np.dtype([("number", "i8"), ("found", "i8"), ("is_ready", "?")], align=True)
+
+
+class State(NamedTuple):
+    sessions: Sessions
+    trails: Trails
+    session_lengths: ByUser
+    scratch: Scratch
+
+    def reserve(self, sizes: Sizes) -> "State":
+        table = self.sessions.reserve(sizes)
+        scratch = self.scratch._replace(visited=grown(self.scratch.visited, len(table.items.spans)))
+        return State(table, self.trails.reserve(sizes), self.session_lengths.reserve(sizes), scratch)
+
+
+class SessionNeighbors(Model, frozen=True):
+    """Scores an item by the sessions that have had it and are most like the user's (V-SkNN).
+
+    The item that the user had d events ago in their latest session weighs 1 / d, up to d = 10. Another
+    session's similarity is the sum of the weights of the items that it shares. Each of the most similar
+    gives its items its similarity times the greatest of those weights (Ludewig and Jannach 2018).
+
+    sample: how many sessions are compared. Each of the user's items brings its share, the latest first.
+    neighbors: how many of them vote.
+
+    >>> from streamjob import Recommender
+    >>> recommender = Recommender("session-knn")
+    >>> recommender.learn({"user": ["ann", "ann", "bob", "bob"], "item": ["tea", "jam", "tea", "pie"]})
+    >>> recommender.recommend("bob", k=2)
+    [('jam', 0.25)]
+    """
+
+    name = "session-knn"
+
+    sample: Annotated[int, Meta(ge=1, le=100_000)] = 500
+    neighbors: Annotated[int, Meta(ge=1, le=100_000)] = 200
+
+    def new_state(self, seed: int) -> State:
+        by_neighbor = (zeros(self.neighbors, kind) for kind in (heap.ENTRY, np.int32, np.float64))
+        scratch = Scratch._make([*by_neighbor, zeros(0, np.int64), zeros(1, _SEARCH)])
+        latest = Trails.empty(_WHOLE // (back + 1) for back in range(_REACH))
+        return State(Sessions.empty(self.sample), latest, ByUser.empty(np.int32), scratch)
+
+    @staticmethod
+    @inline
+    def learn(state: State, query: Query, event: Event) -> bool:
+        sessions.add(state.sessions, event)
+        trails.add(state.trails, event)
+        state.session_lengths.values[event.user] = event.nth_of_session
+        state.scratch.search[0].is_ready = False
+        return True
+
+    @staticmethod
+    @inline
+    def score(state: State, query: Query, item: int) -> float:
+        scratch, total = state.scratch, 0.0
+        _find_neighbors(state, query)
+        scratch.search[0].is_ready = True  # for the scan that follows
+        for neighbor in scratch.neighbors[: scratch.search[0].found]:
+            total += scratch.votes[neighbor.handle] * sessions.has(state.sessions, neighbor.item, item)
+        return total / _WHOLE**2 if total else UNLISTED
+
+    @staticmethod
+    @inline
+    def scan(state: State, query: Query, bar: Bar) -> Bar:
+        scratch, touched = state.scratch, 0
+        if not scratch.search[0].is_ready:
+            _find_neighbors(state, query)
+        for neighbor in scratch.neighbors[: scratch.search[0].found]:
+            for item in values_of(state.sessions.items, neighbor.item):
+                touched = sums.add(query, touched, item, scratch.votes[neighbor.handle])
+        sums.divide(query, touched, _WHOLE**2)
+        return sums.offer_all(query, touched, bar)
+
+
+@inline
+def _find_neighbors(state: State, query: Query) -> None:
+    search, weights = state.scratch.search[0], query.context.scratch.sums
+    search.number += 1
+    search.found = 0
+    if not query.seen_count:
+        return
+    latest = trails.latest(state.trails, query)[: state.session_lengths.values[query.user]]
+    for back in range(len(latest) - 1, -1, -1):
+        weights[latest[back]] = state.trails.weights[back]
+    state.scratch.visited[state.sessions.current.values[query.user]] = search.number
+    for shared in latest:
+        for session in sessions.latest_with(state.sessions, shared, -(-state.sessions.kept // len(latest))):
+            if state.scratch.visited[session] != search.number:
+                state.scratch.visited[session] = search.number
+                similarity = greatest = 0.0
+                for item in values_of(state.sessions.items, session):
+                    similarity += weights[np.uint32(item)]
+                    greatest = max(greatest, weights[np.uint32(item)])
+                _consider(state.scratch, session, similarity, similarity * greatest)
+    for shared in latest:
+        weights[shared] = 0
+
+
+@inline
+def _consider(scratch: Scratch, session: int, similarity: float, vote: float) -> None:
+    """Of equally similar sessions, the one that started later is kept."""
+    search, best = scratch.search[0], scratch.neighbors
+    if search.found < len(best):
+        handle = search.found
+        search.found += 1
+        heap.push(best[: search.found], scratch.places, handle, session, ~np.int64(session), -np.inf)
+    elif outranks(best[0].weight, best[0].tiebreak, -similarity, ~np.int64(session)):
+        handle = best[0].handle
+        heap.push(best[:1], scratch.places, handle, session, ~np.int64(session), np.inf)
+    else:
+        return
+    scratch.votes[handle] = vote
+    heap.reweigh(best[: search.found], scratch.places, handle, -similarity)

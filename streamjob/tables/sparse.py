@@ -1,0 +1,45 @@
+"""Short rows of items, each item with a cell. Going through a row as vectors is quicker than a hash table."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.lists import Lists, extend, values_of
+from streamjob.engine.pairs import ABSENT
+from streamjob.engine.state import Array, grown, zeros
+
+
+class Sparse(NamedTuple):
+    items: Lists  # by row
+    cells: Array  # beside the values of `items`
+
+    @classmethod
+    def empty(cls, cell: DTypeLike) -> "Sparse":
+        return cls(Lists.empty(np.int32), zeros(0, cell))
+
+    def with_room(self, rows: int, more_cells: int) -> "Sparse":
+        items = self.items.with_room(rows, more_cells)
+        return Sparse(items, grown(self.cells, len(items.values), int(items.used[0])))
+
+
+@inline
+def place_of(table: Sparse, row: int, item: int) -> int:
+    """Where an item is in `cells`, or ABSENT."""
+    items, found = values_of(table.items, row), np.int32(0)
+    for index in range(len(items)):
+        found = np.int32(found | (index + 1 if items[index] == item else 0))
+    return table.items.spans[row].start + found - 1 if found else ABSENT
+
+
+@inline
+def append(table: Sparse, row: int, item: int) -> int:
+    """Give an item a cell of zeros at the end of a row, and return its place."""
+    span = table.items.spans[row]
+    old_start = span.start
+    place = extend(table.items, row)
+    table.items.values[place] = item
+    for index in range(span.length - 1 if span.start != old_start else 0):
+        table.cells[span.start + index] = table.cells[old_start + index]
+    return place
