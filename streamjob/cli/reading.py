@@ -7,9 +7,15 @@ import click
 from streamjob.cli.options import together
 
 reading_options = together(
-    click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)),
+    click.argument(
+        "files",
+        metavar="FILE...",
+        nargs=-1,
+        required=True,
+        type=click.Path(allow_dash=True, path_type=Path),
+    ),
     *(
-        click.option(f"--{role}", metavar="COLUMN", help=f"The {role} column, if it has an unusual name.")
+        click.option(f"--{role}", metavar="COLUMN", help=f"The {role} column's name, or its number from 1.")
         for role in ("user", "item", "time", "session")
     ),
     click.option(
@@ -17,6 +23,10 @@ reading_options = together(
         metavar="FORMAT",
         help="s, ms, us, ns, spreadsheet, or a pattern such as '%d/%m/%Y %H:%M'.",
     ),
+    click.option("--format", metavar="NAME", help="A public data set, such as movielens or yoochoose."),
+    click.option("--publisher", metavar="ID", help="The publisher to read from a NewsREEL log."),
+    click.option("--encoding", metavar="NAME", help="Of text files, such as cp1252.  [default: utf-8]"),
+    click.option("--skip-bad-rows", is_flag=True, help="Count the rows that cannot be read, and go on."),
     click.option(
         "--ties",
         type=click.Choice(["hash", "file"]),
@@ -30,6 +40,8 @@ reading_options = together(
         type=click.Path(path_type=Path),
         help="The items' categories, publication times and withdrawals.",
     ),
+    click.option("--items-time-format", metavar="FORMAT", help="As --time-format, for --items."),
+    click.option("--by-category", is_flag=True, help="Put each item's category in its place."),
     click.option("--session-starts", is_flag=True, help="Keep only events that follow a pause of over 30m."),
     click.option(
         "--min-item-count",

@@ -19,11 +19,18 @@ def in_order(events: pa.Table, seed: int, hashes_ties: bool = True) -> pa.Table:
         times = times[order]
         equals_next = times[:-1] == times[1:]
         tied = np.flatnonzero(np.append(equals_next, False) | np.insert(equals_next, 0, False))
-        rows = events.take(order[tied])
-        seed = named_seed(seed, "equal times")
-        pair, session = row_hashes(rows, ["user", "item"], seed), row_hashes(rows, ["session"], seed)
-        order[tied] = order[tied][np.lexsort((session, pair, times[tied]))]
+        keys = tie_keys(events.take(order[tied]), seed)
+        order[tied] = order[tied][np.lexsort((*reversed(keys.values()), times[tied]))]
     return events.take(order)
+
+
+def tie_keys(events: pa.Table, seed: int) -> dict[str, Array]:
+    """What equal times are sorted by, first things first."""
+    seed = named_seed(seed, "equal times")
+    return {
+        "pair_key": row_hashes(events, ["user", "item"], seed),
+        "session_key": row_hashes(events, ["session"], seed),
+    }
 
 
 def row_hashes(events: pa.Table, columns: list[str], seed: int) -> Array:

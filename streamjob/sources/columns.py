@@ -1,13 +1,14 @@
-"""Which column holds the users, the items, the times and the sessions."""
+"""Which column of a table has which role."""
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from streamjob.errors import UserError, listed, unknown
 
 # In lower case, without separators. Of a role's tiers, the first with a match decides.
-_SPELLINGS = {
-    "user": ["user userid", "uid visitor visitorid customer customerid reviewerid"],
+_EVENT_SPELLINGS = {
+    "user": ["user userid", "uid visitor visitorid customer customerid reviewerid", "username"],
     "item": [
         "item itemid",
         "iid movieid articleid clickarticleid productid trackid asin",
@@ -15,36 +16,28 @@ _SPELLINGS = {
     ],
     "time": [
         "time timestamp",
-        "ts datetime eventtime clicktimestamp unixtime unixreviewtime createdat",
-        "date",
+        "ts datetime eventtime eventtimestamp clicktimestamp unixtime unixreviewtime createdat",
+        "timems timestampms timeutc timestamputc",
+        "date eventdate",
     ],
-    "session": ["session sessionid", "sid"],
+    "session": ["session sessionid", "sid usersession"],
 }
+# The first spelling with a match decides.
 _ITEM_SPELLINGS = {
-    "item": [*_SPELLINGS["item"], "id"],
-    "category": ["category categoryid categories", "genre genres genreid"],
-    "published": ["published publishedat publicationtime publicationdate", "createdatts createdat"],
-    "withdrawn": ["withdrawn withdrawnat"],
+    "item": " ".join([*_EVENT_SPELLINGS["item"], "id"]),
+    "category": "category categoryid categories genre genreid genres section topic",
+    "published": "published publishedat publishtime publishdate publicationtime publicationdate "
+    "createdatts createdat",
+    "withdrawn": "withdrawn withdrawnat withdrawaltime",
 }
 
 
-def find_item_columns(header: list[str]) -> dict[str, str]:
-    columns = {}
-    for role, tiers in _ITEM_SPELLINGS.items():
-        if found := [name for tier in tiers for name in header if _plain(name) in tier.split()]:
-            columns[role] = found[0]
-    if "item" not in columns or len(columns) < 2:
-        raise UserError(f"needs an item and a category, published or withdrawn, not {listed(header)}")
-    return columns
-
-
-def find_columns(header: list[str], named: Mapping[str, str | None]) -> dict[str, str]:
+def event_columns(header: list[str], named: Mapping[str, str]) -> dict[str, str]:
     """Each role's column: the one that the user `named`, or the one with a usual spelling."""
-    columns = {role: _named(name, header) for role, name in named.items() if name is not None}
+    columns = {role: _named(name, header) for role, name in named.items()}
     free = [name for name in header if name not in columns.values()]
-    for role, tiers in _SPELLINGS.items():
-        matches = ([name for name in free if _plain(name) in tier.split()] for tier in tiers)
-        if role not in columns and (found := next(filter(None, matches), None)):
+    for role, tiers in _EVENT_SPELLINGS.items():
+        if role not in columns and (found := next(filter(None, (_spelled(free, t) for t in tiers)), None)):
             if len(found) > 1:
                 raise UserError(f"any of {listed(found)} could be the {role}; choose one with --{role}")
             columns[role] = found[0]
@@ -53,15 +46,51 @@ def find_columns(header: list[str], named: Mapping[str, str | None]) -> dict[str
     for role in ("user", "item"):
         if role not in columns:
             raise UserError(
-                f"no {role} column among {listed(header)}; name it with --{role}, "
-                "or add a header row if there is none"
+                f"no {role} column among {listed(header)}.{suggestion(role, free)} Name it with --{role}, "
+                "by number if there is no header, or name the data set with --format."
             )
-    return {role: columns[role] for role in _SPELLINGS if role in columns}
+    # The day, in case the time column holds only the time of day.
+    if dates := [name for name in _spelled(header, "date eventdate day") if name not in columns.values()]:
+        columns["date"] = dates[0]
+    return columns
+
+
+def item_columns(header: list[str], _named: Mapping[str, str]) -> dict[str, str]:
+    columns = {}
+    for role, spellings in _ITEM_SPELLINGS.items():
+        if found := [name for spelling in spellings.split() for name in _spelled(header, spelling)]:
+            columns[role] = found[0]
+    if "item" not in columns or len(columns) == 1:
+        raise UserError(
+            "items need a column 'item' and one of 'category', 'published' and 'withdrawn', "
+            f"but the columns are {listed(header)}"
+        )
+    return columns
+
+
+def suggestion(role: str, header: list[str]) -> str:
+    """A question about a column whose name is near a spelling of the role, or nothing."""
+    spellings = " ".join(_EVENT_SPELLINGS[role]).split()
+    for name in header:
+        if role in _plain(name) or get_close_matches(_plain(name), spellings, cutoff=0.8):
+            return f" Did you mean --{role} {listed([name])}?"
+    return ""
+
+
+def is_header(cells: list[str]) -> bool:
+    spellings = " ".join(tier for tiers in _EVENT_SPELLINGS.values() for tier in tiers)
+    return bool(_spelled(cells, spellings)) and not any(cell[:1].isdigit() for cell in cells)
+
+
+def _spelled(header: list[str], spellings: str) -> list[str]:
+    return [name for name in header if _plain(name) in spellings.split()]
 
 
 def _named(name: str, header: list[str]) -> str:
     if name in header:
         return name
+    if name.isdecimal() and 1 <= int(name) <= len(header):
+        return header[int(name) - 1]
     found = [column for column in header if _plain(column) == _plain(name)]
     if len(found) != 1:
         raise unknown("column", name, header)
@@ -69,4 +98,4 @@ def _named(name: str, header: list[str]) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", name[:100].casefold())

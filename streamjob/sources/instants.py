@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from streamjob.engine.state import Array
 from streamjob.errors import UserError
-from streamjob.sources.cells import all_match, refuse_rows
-from streamjob.sources.dates import read_dates
+from streamjob.sources.cells import blanked, sample, share_matching
+from streamjob.sources.dates import Calendar
+from streamjob.sources.rows import Sieve
 from streamjob.times import DAY, YEAR_1, YEAR_10000
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -26,85 +27,121 @@ _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051
 _FEWEST_SECONDS, _MOST_SECONDS = 10**8, 10**11
 
 _NUMBER = r"^-?\d+(\.\d*)?([eE]\+?\d+)?$"
+_GROUPED = r"^\d{1,3}([,.'\pZ]\d{3}){3,}$"
 _ROUNDED = r"^\d(\.\d{0,7})?[eE]\+?(09|9|1\d)$"
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d([0-5]\d)?)?$"
 
 
-def read_times(column: pa.ChunkedArray, time_format: str | None) -> tuple[Array, str]:
-    """The times, and how they were read. `time_format` is a unit or a strptime pattern."""
-    if time_format and time_format not in _UNIT_NAMES and "%" not in time_format:
-        raise UserError(
-            f"--time-format {time_format!r} is not s, ms, us, ns, spreadsheet "
-            "or a pattern like '%d/%m/%Y %H:%M'"
-        )
-    if not len(column):
-        return np.zeros(0, np.int64), "no times"
-    refuse_rows(column.is_null(nan_is_null=True), column, "the time is empty")
-    if column.type == pa.string():
-        refuse_rows(pc.equal(column, ""), column, "the time is empty")
-    try:
-        times, reading = _interpret(column, time_format)
-    except pa.ArrowException as error:
-        raise UserError(f"the times, of type {column.type}, cannot be read: {error}") from None
-    outside = (times < YEAR_1) | (times >= YEAR_10000)
-    refuse_rows(
-        pa.array(outside), column, f"the time {{value}}, read as {reading}, is not in the years 1 to 9999"
-    )
-    return times.astype(np.int64, copy=False), reading
+class TimeReader:
+    """Reads the batches of one column, in the unit that most of the first one has."""
+
+    def __init__(self, calendar: Calendar) -> None:
+        self._calendar = calendar
+        self._unit = given = calendar.time_format
+        if given and given not in _UNIT_NAMES:
+            if "%" not in given:
+                raise UserError(
+                    f"{calendar.flag} {given!r} is not s, ms, us, ns, spreadsheet "
+                    "or a pattern like '%d/%m/%Y %H:%M'"
+                )
+            self._unit = "spelled"
+
+    @property
+    def name(self) -> str:
+        unit = self._unit or "nothing"
+        return self._calendar.name if unit == "spelled" else _UNIT_NAMES.get(unit, unit)
+
+    def read(self, column: pa.ChunkedArray, sieve: Sieve) -> pa.Array:
+        """Null where the cell is empty."""
+        try:
+            is_typed = _is_numeric(column) or pa.types.is_temporal(column.type)
+            column = blanked(column if is_typed else column.cast(pa.string()))
+            if column.null_count == len(column):
+                return pa.nulls(len(column), pa.int64())
+            times = self._interpret(column, sieve)
+        except pa.ArrowException as error:
+            raise UserError(f"the times, of type {column.type}, cannot be read: {error}") from None
+        if (outside := (times < YEAR_1) | (times >= YEAR_10000)).any():
+            sieve.refuse(
+                outside, column, f"the time {{value}}, read as {self.name}, is not in the years 1 to 9999"
+            )
+            times = np.where(outside, 0, times)
+        empty = np.asarray(column.is_null()) if column.null_count else None
+        return pa.array(times.astype(np.int64, copy=False), mask=empty)
+
+    def _interpret(self, column: pa.ChunkedArray, sieve: Sieve) -> Array:
+        if pa.types.is_temporal(column.type):
+            self._unit = "timestamps"
+            column = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
+            return _milliseconds(_filled(column.cast(pa.int64())), column.type.unit)
+        if self._unit == "spelled" or (not self._unit and _holds_dates(sample(column))):
+            self._unit = "spelled"
+            times = self._calendar.read(column.cast(pa.string()))
+            problem = f"the time {{value}} cannot be read as {self.name}; see {self._calendar.flag}"
+            sieve.refuse(pc.and_(times.is_null(), column.is_valid()), column, problem)
+            return _filled(times) // 1000
+        parsed = _numbers(column, sieve)
+        numbers = _filled(parsed)
+        self._unit = self._unit or self._guess_unit(parsed)
+        if not self._calendar.time_format:
+            per_second = _PER_SECOND[self._unit]
+            smaller = (numbers >= _FEWEST_SECONDS) & (numbers < _FEWEST_SECONDS * per_second)
+            problem = f"the time {{value}} is unlike the others, which are {self.name}, so units seem mixed"
+            sieve.refuse(smaller | (numbers >= _MOST_SECONDS * per_second), column, problem)
+        return _milliseconds(numbers, self._unit)
+
+    def _guess_unit(self, numbers: pa.ChunkedArray) -> str:
+        some, flag = np.sort(sample(numbers).to_numpy()), self._calendar.flag
+        if len(some) and some[0] >= _SPREADSHEET_1970 and some[-1] < _SPREADSHEET_2100:
+            raise UserError(
+                f"times such as {some[-1]} could be seconds or a spreadsheet's days; "
+                f"say which with {flag} s or {flag} spreadsheet"
+            )
+        if len(some) and some[0] >= 1850 and some[-1] < 2100:
+            raise UserError(
+                f"times such as {some[-1]} could be seconds or years; say which with {flag} s or %Y"
+            )
+        large = some[some >= _FEWEST_SECONDS]
+        usual = large[len(large) // 2] if len(large) else 0
+        return next((unit for unit, per in _PER_SECOND.items() if usual < _MOST_SECONDS * per), "ns")
 
 
-def _interpret(column: pa.ChunkedArray, time_format: str | None) -> tuple[Array, str]:
-    if pa.types.is_timestamp(column.type):
-        return _milliseconds(column.cast(pa.int64()).to_numpy(), column.type.unit), "timestamps"
-    if pa.types.is_date(column.type):
-        return column.cast(pa.date64()).cast(pa.int64()).to_numpy(), "dates"
-    if _holds_dates(column, time_format):
-        return read_dates(column.cast(pa.string()), time_format)
-    numbers = _numbers(column)
-    unit = time_format or _unit(numbers, column)
-    return _milliseconds(numbers, unit), _UNIT_NAMES[unit]
-
-
-def _holds_dates(column: pa.ChunkedArray, time_format: str | None) -> bool:
-    if time_format:
-        return time_format not in _UNIT_NAMES
-    if all_match(column, _COMPACT_DATE):
+def _holds_dates(cells: pa.ChunkedArray) -> bool:
+    if share_matching(cells, _COMPACT_DATE) > 0.5:
         return True
-    return not _is_numeric(column) and not all_match(column[:1], _NUMBER)
+    return not _is_numeric(cells) and share_matching(_tidy(cells), _NUMBER) < 0.5
 
 
 def _is_numeric(column: pa.ChunkedArray) -> bool:
     return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
 
 
-def _numbers(column: pa.ChunkedArray) -> Array:
-    if not _is_numeric(column):
-        column = column.cast(pa.string())
-        if pc.all(pc.ascii_is_decimal(column)).as_py():
-            return column.cast(pa.int64()).to_numpy()
-        unreadable = pc.invert(pc.match_substring_regex(column, _NUMBER))
-        refuse_rows(unreadable, column, "the time {value} is not a number")
-        rounded = pc.match_substring_regex(column, _ROUNDED)
-        refuse_rows(rounded, column, "the time {value} has lost digits in a spreadsheet; export it in full")
-    return column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64()).to_numpy()
+def _numbers(column: pa.ChunkedArray, sieve: Sieve) -> pa.ChunkedArray:
+    if _is_numeric(column):
+        return column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64())
+    texts = column
+    if not pc.all(pc.ascii_is_decimal(column)).as_py():
+        texts = column if share_matching(column, _NUMBER) == 1 else _tidy(column)
+        is_number = pc.match_substring_regex(texts, _NUMBER)
+        sieve.refuse(pc.invert(is_number), column, "the time {value} is not a number")
+        rounded = pc.match_substring_regex(texts, _ROUNDED)
+        sieve.refuse(rounded, column, "the time {value} has lost digits in a spreadsheet; export it in full")
+        texts = pc.if_else(is_number, texts, None)
+    fits = pc.and_(pc.less(pc.binary_length(texts), 19), pc.ascii_is_decimal(texts))
+    if pc.all(fits).as_py() or share_matching(texts, r"^-?([0-8]\d{18}|\d{1,18})$") == 1:
+        return texts.cast(pa.int64())
+    return texts.cast(pa.float64())
 
 
-def _unit(numbers: Array, column: pa.ChunkedArray) -> str:
-    largest = numbers.max()
-    if numbers.min() >= _SPREADSHEET_1970 and largest < _SPREADSHEET_2100:
-        raise UserError(
-            f"times such as {largest} could be seconds or a spreadsheet's days; "
-            "say which with --time-format s or --time-format spreadsheet"
-        )
-    unit = next((unit for unit, per in _PER_SECOND.items() if largest < _MOST_SECONDS * per), "ns")
-    if unit != "s":
-        refuse_rows(
-            pa.array((numbers >= _FEWEST_SECONDS) & (numbers < _FEWEST_SECONDS * _PER_SECOND[unit])),
-            column,
-            f"the time {{value}} is far smaller than {largest}, so units seem mixed; "
-            f"mend the rows, or give --time-format {unit}",
-        )
-    return unit
+def _tidy(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers as a spreadsheet shows them, without marks between thousands and with a decimal point."""
+    ungrouped = pc.replace_substring_regex(texts, r"\D", "")
+    pointed = pc.replace_substring_regex(texts, r"^(\d{4,}),|^(\d),(\d+E)", r"\1\2.\3")
+    return pc.if_else(pc.match_substring_regex(texts, _GROUPED), ungrouped, pointed)
+
+
+def _filled(numbers: pa.ChunkedArray) -> Array:
+    return (numbers.fill_null(0) if numbers.null_count else numbers).to_numpy()
 
 
 def _milliseconds(numbers: Array, unit: str) -> Any:

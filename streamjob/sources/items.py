@@ -1,58 +1,78 @@
 """What is known of items: their categories, and when they are published and withdrawn."""
 
-import os
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamjob.errors import UserError
 from streamjob.events import AT_ONCE, ITEMS, NEVER
-from streamjob.sources.cells import read_ids
-from streamjob.sources.columns import find_item_columns
-from streamjob.sources.files import read_file, read_frame
-from streamjob.sources.instants import read_times
+from streamjob.sources.cells import IdReader, blanked
+from streamjob.sources.columns import item_columns
+from streamjob.sources.dates import Calendar
+from streamjob.sources.formats import presets
+from streamjob.sources.instants import TimeReader
+from streamjob.sources.reading import Reading
+from streamjob.sources.rows import Omitted, Request, Sieve
+from streamjob.sources.tables import open_table
 
-_FLAGS = dict.fromkeys(("true", "yes", "1"), AT_ONCE) | dict.fromkeys(("false", "no", "0"), NEVER)
-
-
-def read_items(source: Any) -> pa.Table:
-    """A path or a frame, in the ITEMS schema."""
-    is_path = isinstance(source, str | os.PathLike)
-    try:
-        frame = read_file(Path(source), find_item_columns) if is_path else source
-        table, _ = read_frame(frame, find_item_columns)
-        readers = {"category": _categories, "published": _times, "withdrawn": _withdrawals}
-        columns = [
-            read(table[role]) if role in table.column_names else pa.nulls(len(table))
-            for role, read in readers.items()
-        ]
-        return pa.table([read_ids(table["item"], "item"), *columns], schema=ITEMS)
-    except UserError as error:
-        raise UserError(f"{source if is_path else 'the items'}: {error}") from None
+_FLAGS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), AT_ONCE),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), NEVER),
+}
+_NO_TIME = pa.array(["na", "n/a", "nan", "nat", "none", "null"])
+# Of a|b, of ["a", "b"] and of [1, 2], the first.
+_SEVERAL = r"""(?s)^(?:\[+\s*(?:"([^"]*)"|'([^']*)'|([^,\]]*)).*\]|([^|]*?)\s*\|.*|\(no genres listed\))$"""
 
 
-def _categories(column: pa.ChunkedArray) -> pa.Array:
-    cells = (
-        pa.chunked_array([[cell[0] if cell else None for cell in column.to_pylist()]])
-        if pa.types.is_nested(column.type)
-        else column
-    )
-    first = pc.replace_substring_regex(read_ids(cells, "session"), r"\s*\|.*|^\(no genres listed\)$", "")
-    return pc.if_else(pc.equal(first, ""), None, first)
+def read_items(source: Any, reading: Reading | None = None) -> pa.Table:
+    """A path or a frame, in the ITEMS schema. The order of the rows is kept."""
+    reading = reading or Reading()
+    calendar = Calendar(reading.items_time_format, "--items-time-format")
+
+    def convert(batch: pa.Table, sieve: Sieve) -> pa.Table:
+        columns = {role: pa.nulls(len(batch)) for role in ITEMS.names}
+        columns["item"] = IdReader("item").read(batch["item"], sieve)
+        if "category" in batch.column_names:
+            columns["category"] = _categories(batch["category"], sieve)
+        if "published" in batch.column_names:
+            columns["published"] = _times(batch["published"], calendar, sieve)
+        if "withdrawn" in batch.column_names:
+            flags = pa.array(_FLAGS.values()).take(pc.index_in(_words(batch["withdrawn"]), pa.array(_FLAGS)))
+            others = _without(batch["withdrawn"], flags.is_valid())
+            columns["withdrawn"] = pc.coalesce(flags, _times(others, calendar, sieve))
+        return pa.table(columns, schema=ITEMS)
+
+    omitted = Omitted(reading.skip_bad_rows)
+    with open_table(source, Request(item_columns, {}, presets().items, None, reading.encoding)) as rows:
+        # As one batch, so that all rows have a say in how they are read.
+        batches = list(rows.batches)
+        rows.batches = batches and [pa.concat_tables(batches)]
+        items = pa.concat_tables([ITEMS.empty_table(), *rows.converted(convert, omitted)])
+        if not calendar.settle():
+            raise UserError("the publications and the withdrawals have dates of different spellings")
+    omitted.warn()
+    return items
 
 
-def _times(column: pa.ChunkedArray) -> pa.Array:
-    stated = pc.invert(column.is_null(nan_is_null=True))
-    stated = pc.and_kleene(stated, pc.not_equal(column.cast(pa.string()), "")).to_numpy()
-    times = np.zeros(len(column), np.int64)
-    times[stated] = read_times(column.filter(stated), None)[0]
-    return pa.array(times, mask=~stated)
+def _categories(column: pa.ChunkedArray, sieve: Sieve) -> pa.ChunkedArray:
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        column = pc.list_element(pc.list_slice(column, 0, 1, return_fixed_size_list=True), 0)
+    elif column.type in (pa.string(), pa.large_string(), pa.string_view()) or pa.types.is_dictionary(
+        column.type
+    ):
+        column = pc.replace_substring_regex(column.cast(pa.string()), _SEVERAL, r"\1\2\3\4")
+    return blanked(IdReader("category", required=False).read(column, sieve))
 
 
-def _withdrawals(column: pa.ChunkedArray) -> pa.Array:
-    words = pc.index_in(pc.utf8_lower(column.cast(pa.string())), pa.array(_FLAGS))
-    flags = pa.array(_FLAGS.values()).take(words)
-    return pc.coalesce(flags, _times(pc.if_else(flags.is_null(), column, None)))
+def _times(column: pa.ChunkedArray, calendar: Calendar, sieve: Sieve) -> pa.Array:
+    return TimeReader(calendar).read(_without(column, pc.is_in(_words(column), _NO_TIME)), sieve)
+
+
+def _words(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_lower(column.cast(pa.string()))
+
+
+def _without(column: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = column if pa.types.is_primitive(column.type) else column.cast(pa.string())
+    return pc.if_else(rows, None, column)

@@ -14,7 +14,7 @@ _MEMORY_BYTES = 256 * 2**20
 
 
 class Spool:
-    """Every batch but the last has BATCH_EVENTS events."""
+    """There is at least one batch, and each but the last has BATCH_EVENTS events."""
 
     def __init__(self, parts: Iterable[pa.Table], spills: bool = True) -> None:
         self.table: pa.Table | None = None  # None once the events are on disk
@@ -34,7 +34,12 @@ class Spool:
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         if self.table is None:
             return map(self._reader.get_batch, range(self._reader.num_record_batches))
-        return _even_batches([self.table])
+        return _even_batches([self.table]) if self._length else iter([pa.RecordBatch.from_pylist([], EVENTS)])
+
+    def time_at(self, row: int) -> int:
+        if self.table is None:
+            return self._reader.get_batch(row // BATCH_EVENTS)["time"][row % BATCH_EVENTS].as_py()
+        return self.table["time"][row].as_py()
 
     def _spill(self, parts: Iterable[pa.Table]) -> None:
         # The file has no name, so it goes with the process however that ends.

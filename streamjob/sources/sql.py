@@ -1,5 +1,6 @@
 """DuckDB, set up so that results depend on neither the machine nor the network."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
@@ -7,12 +8,21 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 _MEMORY = "1GB"
+_MOST_THREADS = 4  # each needs its share of the memory
 
 
 @contextmanager
 def connect() -> Iterator[duckdb.DuckDBPyConnection]:
-    with TemporaryDirectory(prefix="streamjob-") as folder:
-        config = {"autoinstall_known_extensions": False, "temp_directory": folder, "memory_limit": _MEMORY}
-        with duckdb.connect(config=config) as database:
-            database.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
-            yield database
+    with (
+        TemporaryDirectory(prefix="streamjob-") as folder,
+        duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": folder}) as database,
+    ):
+        database.execute(f"""
+            set TimeZone = 'UTC'; set enable_progress_bar = false;
+            set memory_limit = '{_MEMORY}'; set threads = {min(os.cpu_count() or 1, _MOST_THREADS)}
+        """)
+        yield database
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,47 @@
+"""The presets in formats.toml."""
+
+import re
+from functools import cache
+from importlib.resources import files
+
+import msgspec
+
+
+class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A kind of delimited file, in which quotes are ordinary characters."""
+
+    format: str
+    line: str  # a pattern for the first line
+    separator: str
+    width: int
+    columns: dict[str, str]  # names, and SQL on the cells c1, c2 and so on
+    named: dict[str, str] = {}  # the column of a role, unless the user names another
+    wanted: str = "true"  # SQL: whether a row is an event
+    has_header: bool = False
+    # Without --format, the file's name and first line must match these too.
+    sure_name: str = ".*"
+    sure_line: str = ".*"
+
+    def fits(self, name: str, line: str, format: str | None) -> bool:
+        sure = re.fullmatch(self.sure_name, name) and re.fullmatch(self.sure_line, line)
+        return bool((format == self.format if format else sure) and re.fullmatch(self.line, line))
+
+
+class Folder(msgspec.Struct, frozen=True):
+    """Globs for the files of a data set."""
+
+    events: str
+    items: str
+
+
+class Presets(msgspec.Struct, frozen=True):
+    formats: list[str]
+    encodings: dict[str, str]  # by file name
+    folders: list[Folder]
+    events: list[Layout]
+    items: list[Layout]
+
+
+@cache
+def presets() -> Presets:
+    return msgspec.toml.decode((files(__package__) / "formats.toml").read_bytes(), type=Presets)

@@ -1,0 +1,131 @@
+"""What the first lines of a text file say about the rest."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from streamjob.errors import UserError
+from streamjob.sources.columns import is_header
+from streamjob.sources.rows import Request
+
+_SEPARATORS = (",", ";", "\t", "|", "::")
+_HEADER_WITHIN_LINES = 30
+_HEADER_CHARACTERS = 50_000
+
+
+class Delimited(NamedTuple):
+    start: int  # the number of lines above the data
+    separator: str
+    quoted: bool
+    width: int
+    header: list[str]
+    cells: list[str]  # SQL for each column of the header
+    notes: list[str]
+    named: Mapping[str, str] = {}
+    wanted: str | None = None  # SQL; by default, any row that does not repeat the header
+
+
+class Json(NamedTuple):
+    start: int
+    is_array: bool
+    nested: list[list[str]]  # the keys that lead to each value inside an inner object
+
+
+def find_shape(name: str, head: str, request: Request) -> Delimited | Json:
+    lines = head.split("\n", _HEADER_WITHIN_LINES + 1)[: _HEADER_WITHIN_LINES + 1]
+    if not head.strip():
+        raise UserError("the file is empty")
+    filled = [number for number, line in enumerate(lines[:_HEADER_WITHIN_LINES]) if line.strip()] or [0]
+    by_number = any(column.isdecimal() for column in request.named.values())
+    for layout in request.layouts:
+        if (request.format or not by_number) and layout.fits(
+            name, lines[filled[0]].strip(" "), request.format
+        ):
+            start, notes = filled[0] + layout.has_header, [f"format {layout.format}"]
+            header, cells = list(layout.columns), list(layout.columns.values())
+            return Delimited(
+                start,
+                layout.separator,
+                False,
+                layout.width,
+                header,
+                cells,
+                notes,
+                layout.named,
+                layout.wanted,
+            )
+    if re.match(r"\s*\[\s*[{\]]", head):
+        return Json(0, True, [])
+    if lines[filled[0]].lstrip().startswith('{"'):
+        return _json(lines, filled[0])
+
+    headers = [_header(lines, number, separator) for number in filled for separator in _SEPARATORS]
+    spaced = [_header(lines, number, " ") for number in filled]
+    fullest = max(headers, key=lambda shape: sum(map(bool, shape.header)))
+    if len(fullest.header) < 2:
+        headers, fullest = spaced, max(spaced, key=lambda shape: len(shape.header))
+    if by_number:
+        return fullest if is_header(fullest.header) else _without_header(lines, filled[0], fullest.separator)
+    for shape in headers:
+        if lines[shape.start - 1].lstrip().startswith("{"):
+            return _json(lines, shape.start - 1)
+        with suppress(UserError):
+            request.find(shape.header, request.named)
+            return shape
+    if "\0" in head:
+        raise UnicodeError
+    return fullest  # for the message's sake
+
+
+def _header(lines: list[str], number: int, separator: str) -> Delimited:
+    """The file's shape, if its header is on this line."""
+    names, start = _split(lines, number, separator)
+    width = len(names)
+    while width > len(_split(lines, start, separator)[0]) > 0 and not names[width - 1]:
+        width -= 1  # a separator ends the header, but not the rows
+    notes = [f"header on line {number + 1}"] if any(map(str.strip, lines[:number])) else []
+    return Delimited(start, separator, separator != "::", width, names[:width], _cells(width), notes)
+
+
+def _without_header(lines: list[str], number: int, separator: str) -> Delimited:
+    width = len(_split(lines, number, separator)[0])
+    header = [str(place + 1) for place in range(width)]
+    return Delimited(
+        number, separator, separator != "::", width, header, _cells(width), ["no header"], {}, "true"
+    )
+
+
+def _cells(width: int) -> list[str]:
+    return [f"c{place + 1}" for place in range(width)]
+
+
+def _split(lines: list[str], number: int, separator: str) -> tuple[list[str], int]:
+    """The cells of the row that starts on this line, and the line after it."""
+    rest = [line[:_HEADER_CHARACTERS] + "\n" for line in lines[number:]] or [""]
+    if separator == "::":
+        return [cell.strip() for cell in rest[0].split("::")], number + 1
+    try:
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        cells, end = next(reader), number + reader.line_num
+    except csv.Error:  # an open quote must not swallow the rows below
+        cells, end = next(csv.reader(rest[:1], delimiter=separator, skipinitialspace=True)), number + 1
+    return [cell.strip() for cell in cells], end
+
+
+def _json(lines: list[str], start: int) -> Json:
+    paths = []
+    for line in lines[start:]:
+        with suppress(ValueError, RecursionError):
+            paths += [path for path in _paths(json.loads(line), []) if len(path) > 1 and path not in paths]
+    return Json(start, False, paths)
+
+
+def _paths(value: Any, above: list[str]) -> Iterator[list[str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _paths(inner, [*above, key])
+    else:
+        yield above
