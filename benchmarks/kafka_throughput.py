@@ -31,7 +31,7 @@ def send_live(job: Job, log: Log) -> None:
     """As a site would: an independent client, keyed by user, with no compression."""
     asyncio.run(create_events_topic(job))
     producer = Producer({"bootstrap.servers": job.broker, "enable.idempotence": True, "linger.ms": 50})
-    for batch in log.events.to_batches(50_000):
+    for batch in log.batches():
         for event in batch.to_pylist():
             producer.produce(job.topic("events"), json.dumps(event), event["user"])
         producer.flush()
@@ -89,8 +89,8 @@ def main(file: Path, models: tuple[str, ...], runs: int) -> None:
             for kind, send in (("live", send_live), ("replayed", send_replay)):
                 job = Job(f"{HOST}:{port}", f"{kind}-{run}")
                 send(job, log)
-                rates[kind].append(drain(job, len(log.events), models))
-            plain.append(plain_agent(Job(f"{HOST}:{port}", f"live-{run}"), len(log.events)))
+                rates[kind].append(drain(job, len(log), models))
+            plain.append(plain_agent(Job(f"{HOST}:{port}", f"live-{run}"), len(log)))
 
     yardstick = statistics.median(plain)
     print("| backlog | events/s | range | with start-up | times the plain agent |\n|---|--:|--:|--:|--:|")

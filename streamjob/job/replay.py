@@ -21,7 +21,6 @@ from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.sources.log import Log
 from streamjob.times import format_instant
 
-_CHUNK_EVENTS = 32_768
 _SHORTEST_PAUSE_SECONDS = 0.01
 
 
@@ -30,17 +29,24 @@ async def job_state(job: Job) -> ControlRecord | None:
     return await read_control(job) if await topic_exists(job, "control") else None
 
 
+def _fingerprint(clicks: Log) -> str:
+    content = hashlib.sha256()
+    for batch in clicks.batches():
+        content.update(batch["time"].to_numpy().tobytes())
+    for batch in clicks.batches():
+        content.update(row_hashes(pa.table(batch), ["user", "item", "session"], 0).tobytes())
+    return content.hexdigest()[:16]
+
+
 class Replayer:
     def __init__(self, job: Job, clicks: Log, state: ControlRecord | None, allow_late: bool = False) -> None:
         if not clicks.has_time:
             raise UserError(f"A replay needs times ({clicks.columns}). Name the column with --time.")
         self._job = job
-        self._events = clicks.events
-        self._times = clicks.events["time"].to_numpy()
-        content = self._times.tobytes() + row_hashes(clicks.events, ["user", "item", "session"], 0).tobytes()
-        self._run = hashlib.sha256(content).hexdigest()[:16]
+        self._clicks = clicks
+        self._run = _fingerprint(clicks)
         self.done = state.replays[self._run].done if state and self._run in state.replays else 0
-        if self.done < len(self._times):
+        if self.done < len(self._clicks):
             self._check_times(state.clock if state else None, allow_late)
 
     async def send(self, speed: float | None, report: Callable[[int], None]) -> None:
@@ -50,17 +56,17 @@ class Replayer:
         async with producing(self._job) as producer:
             partitions = len(await producer.partitions_for(self._job.topic("events")))
             sending: list[asyncio.Future[object]] = []
-            async for start, end in self._chunks(speed):
+            async for start, chunk in self._chunks(speed):
                 async with deadline():
                     # Kafka stores one chunk while the next is being encoded.
-                    sent, sending = sending, await self._start_sending(producer, partitions, start, end)
+                    sent, sending = sending, await self._start_sending(producer, partitions, start, chunk)
                     await asyncio.gather(*sent)
-                report(end)
+                report(start + len(chunk))
             async with deadline():
                 await asyncio.gather(*sending)
 
     def _check_times(self, clock: int | None, allow_late: bool) -> None:
-        first, last = int(self._times[self.done]), int(self._times[-1])
+        first, last = (self._clicks.time_at(row) for row in (self.done, len(self._clicks) - 1))
         if last > time.time() * 1000 + MAX_LEAD:
             raise UserError(f"The log ends in the future, at {format_instant(last)}. Check --time-format.")
         if clock is None or first >= clock:
@@ -74,21 +80,25 @@ class Replayer:
                 "job has counted. Use a new --job, or --allow-late to count them as late events."
             )
 
-    async def _chunks(self, speed: float | None) -> AsyncIterator[tuple[int, int]]:
-        times, start, began = self._times, self.done, time.monotonic()
-        while start < len(times):
-            end = min(start + _CHUNK_EVENTS, len(times))
-            if speed:
-                due = began + (times[start:end] - times[self.done]) / 1000 / speed
-                await asyncio.sleep(max(due[0] - time.monotonic(), _SHORTEST_PAUSE_SECONDS))
-                end = start + int(np.searchsorted(due, time.monotonic(), "right"))
-            yield start, end
-            start = end
+    async def _chunks(self, speed: float | None) -> AsyncIterator[tuple[int, pa.Table]]:
+        """The events to send, each chunk when it is due and with the number of its first event."""
+        if self.done == len(self._clicks):
+            return
+        end, began, first = 0, time.monotonic(), self._clicks.time_at(self.done)
+        for batch in self._clicks.batches():
+            rest, end = pa.table(batch[max(self.done - end, 0) :]), end + len(batch)
+            while count := len(rest):
+                if speed:
+                    due = began + (rest["time"].to_numpy() - first) / 1000 / speed
+                    await asyncio.sleep(max(due[0] - time.monotonic(), _SHORTEST_PAUSE_SECONDS))
+                    count = int(np.searchsorted(due, time.monotonic(), "right"))
+                yield end - len(rest), rest[:count]
+                rest = rest[count:]
 
     async def _start_sending(
-        self, producer: AIOKafkaProducer, partitions: int, start: int, end: int
+        self, producer: AIOKafkaProducer, partitions: int, start: int, chunk: pa.Table
     ) -> list[asyncio.Future[object]]:
-        topic, chunk = self._job.topic("events"), self._events.slice(start, end - start)
+        topic = self._job.topic("events")
         partition_of_row = row_hashes(chunk, ["user"], 0) % partitions
         sends = []
         for partition in np.unique(partition_of_row).tolist():
@@ -102,7 +112,7 @@ class Replayer:
         return sends
 
     def _records(self, events: pa.Table, numbers: list[int]) -> list[tuple[bytes, bytes]]:
-        encode, size = msgspec.json.Encoder().encode, len(self._times)
+        encode, size = msgspec.json.Encoder().encode, len(self._clicks)
         rows = zip(*(events[name].to_pylist() for name in EVENTS.names), numbers, strict=True)
         return [
             (user.encode(), encode(EventRecord(user, item, moment, session, self._run, number, size)))
