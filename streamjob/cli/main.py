@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from streamjob.cli.describing import models, profile
+from streamjob.cli.download import download
 from streamjob.cli.files import demo, evaluate, generate
 from streamjob.cli.kafka import broker, metrics, replay, worker
 from streamjob.errors import JobError, UserError
@@ -43,5 +44,5 @@ def main() -> None:
     notes.propagate = False
 
 
-for command in (demo, evaluate, profile, models, generate, broker, replay, worker, metrics):
+for command in (demo, evaluate, profile, models, generate, download, broker, replay, worker, metrics):
     main.add_command(command)
