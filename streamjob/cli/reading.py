@@ -1,10 +1,20 @@
 """The flags of the commands that read a log. Each is a field of `Reading`."""
 
+import signal
 from pathlib import Path
 
 import click
 
 from streamjob.cli.options import together
+
+
+def _unwind_when_terminated(_context: click.Context, _argument: object, files: object) -> object:
+    """As after Ctrl-C, so that temporary folders are removed."""
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    return files
+
 
 reading_options = together(
     click.argument(
@@ -13,6 +23,7 @@ reading_options = together(
         nargs=-1,
         required=True,
         type=click.Path(allow_dash=True, path_type=Path),
+        callback=_unwind_when_terminated,
     ),
     *(
         click.option(f"--{role}", metavar="COLUMN", help=f"The {role} column's name, or its number from 1.")

@@ -25,6 +25,10 @@ class Request(NamedTuple):
     format: str | None
     encoding: str | None
 
+    @property
+    def by_number(self) -> bool:
+        return any(column.isdecimal() for column in self.named.values())
+
 
 class Sieve:
     """Which rows of a batch are kept."""

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -39,9 +40,8 @@ def find_shape(name: str, head: str, request: Request) -> Delimited | Json:
     if not head.strip():
         raise UserError("the file is empty")
     filled = [number for number, line in enumerate(lines[:_HEADER_WITHIN_LINES]) if line.strip()] or [0]
-    by_number = any(column.isdecimal() for column in request.named.values())
     for layout in request.layouts:
-        if (request.format or not by_number) and layout.fits(
+        if (request.format or not request.by_number) and layout.fits(
             name, lines[filled[0]].strip(" "), request.format
         ):
             start, notes = filled[0] + layout.has_header, [f"format {layout.format}"]
@@ -59,23 +59,30 @@ def find_shape(name: str, head: str, request: Request) -> Delimited | Json:
             )
     if re.match(r"\s*\[\s*[{\]]", head):
         return Json(0, True, [])
-    if lines[filled[0]].lstrip().startswith('{"'):
-        return _json(lines, filled[0])
+    return _by_content(lines, filled, request)
 
-    headers = [_header(lines, number, separator) for number in filled for separator in _SEPARATORS]
-    spaced = [_header(lines, number, " ") for number in filled]
+
+def _by_content(lines: list[str], filled: list[int], request: Request) -> Delimited | Json:
+    def regularity(separator: str) -> tuple[int, int]:
+        widths = Counter(len(_split(lines, number, separator)[0]) for number in filled)
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    separators = sorted(_SEPARATORS, key=regularity, reverse=True)
+    if not regularity(separators[0])[0]:
+        separators = [" "]  # last of all, since any title has spaces
+    headers = [_header(lines, number, separators[0]) for number in filled]
     fullest = max(headers, key=lambda shape: sum(map(bool, shape.header)))
-    if len(fullest.header) < 2:
-        headers, fullest = spaced, max(spaced, key=lambda shape: len(shape.header))
-    if by_number:
-        return fullest if is_header(fullest.header) else _without_header(lines, filled[0], fullest.separator)
-    for shape in headers:
-        if lines[shape.start - 1].lstrip().startswith("{"):
-            return _json(lines, shape.start - 1)
-        with suppress(UserError):
-            request.find(shape.header, request.named)
-            return shape
-    if "\0" in head:
+    for number in filled:
+        if re.match(r'\s*\{\s*("|$)', lines[number]):
+            return _json(lines, number)
+        if request.by_number:
+            return fullest if is_header(fullest.header) else _without_header(lines, number, separators[0])
+        for separator in separators:
+            with suppress(UserError):
+                shape = _header(lines, number, separator)
+                request.find(shape.header, request.named)
+                return shape
+    if any("\0" in line for line in lines):
         raise UnicodeError
     return fullest  # for the message's sake
 

@@ -92,6 +92,11 @@ def _frame_rows(frame: Any, request: Request) -> Rows:
 
 def _by_role(frame: Any, columns: Mapping[str, Any]) -> pa.Table:
     try:
-        return pa.table({role: frame[name] for role, name in columns.items()})
+        return pa.table({role: _column(frame[name]) for role, name in columns.items()})
     except (pa.ArrowException, OverflowError, KeyError) as error:
         raise UserError(f"each column needs a name of its own and values of one type: {error}") from None
+
+
+def _column(cells: Any) -> Any:
+    # Arrow would go through a polars column cell by cell.
+    return pa.chunked_array(cells) if hasattr(cells, "__arrow_c_stream__") else cells

@@ -1,3 +1,6 @@
+import gzip
+import json
+import logging
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -10,22 +13,9 @@ import pytest
 from streamjob import UserError
 from streamjob.sources.log import Reading, read_log
 from tests.helpers import START, column, event, random_events
+from tests.sources.samples import CLEAN, EVENTS, as_csv, read
 
-EVENTS = [event("ann", "a", START), event("bob", "007", START + 1000), event("ann", "7", START + 3_600_000)]
-CLEAN = "user,item,time\nann,a,1700000000\nbob,007,1700000001\nann,7,1700003600\n"
-
-
-def read(source, seed=0, **options):
-    return read_log(source, Reading(**options), seed).events.to_pylist()
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, name="log.csv"):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return tmp_path / name
-
-    return save
+JSON = "".join(json.dumps(each) + "\n" for each in EVENTS)
 
 
 @pytest.mark.parametrize(
@@ -48,13 +38,26 @@ def saved(tmp_path):
         "\ufeff" + CLEAN,
         "Clicks in November\n\n" + CLEAN,
         "Clicks in November,,\n,,\n" + CLEAN,
+        'The "user item" report\nExported;today\n' + CLEAN,
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", "::"),
+        CLEAN.replace(",", " "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", ",\n", 1),
+        CLEAN.replace("\n", ",\n").replace("time,", 'time,"two\nlines"'),
+        CLEAN.replace("bob", "user,item,time\nbob"),
+        JSON,
+        "\ufeff" + JSON.replace("\n", "\r\n \r\n").replace("user", "User ID"),
+        "// clicks\n" + JSON,
+        JSON.replace('"user": "ann"', '"user": {"id": "ann", "age": 3}').replace('"bob"', '{"id": "bob"}'),
+        json.dumps(EVENTS, indent=2),
     ],
 )
 def test_files_as_people_save_them(saved, text):
     assert read(saved(text)) == EVENTS
 
 
-@pytest.mark.parametrize("name", ["log.csv.gz", "log.csv.zst"])
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.csv.zst", "log.csv.bz2"])
 def test_compressed_files(tmp_path, name):
     with pa.output_stream(tmp_path / name) as file:
         file.write(CLEAN.encode())
@@ -69,6 +72,9 @@ def test_a_name_with_pattern_characters_means_that_file(saved):
 def test_ids_stay_intact(saved):
     ids = ["007", "7", "NA", "a/b", "é", "9223372036854775808", "#1", "'x", "NULL", "=1+1"]
     assert column(read(saved("user,item\n" + "".join(f"{name},{name}\n" for name in ids))), "user") == ids
+
+
+INDIA = timezone(timedelta(hours=5.5))
 
 
 def moment(time):
@@ -87,12 +93,30 @@ def moment(time):
         lambda time: moment(time).strftime("%Y-%m-%d %H:%M:%S"),
         lambda time: moment(time).strftime("%d/%m/%Y %H:%M:%S"),
         lambda time: moment(time).strftime("%m/%d/%Y %I:%M:%S %p"),
-        lambda time: moment(time).strftime("%Y%m%d%H%M%S"),
+        lambda time: f"{time // 1000:,}",
+        lambda time: f"{time // 1000},0",
+        *(
+            lambda time, pattern=pattern: moment(time).strftime(pattern)
+            for pattern in (
+                *("%Y%m%d%H%M%S", "%Y%m%dT%H%M%SZ", "%Y-%m-%d %H:%M:%S UTC", "%Y/%m/%d %I:%M:%S %p"),
+                *(
+                    "%m/%d/%y %H:%M:%S",
+                    "%d.%m.%Y, %H:%M:%S",
+                    "%B %d, %Y %I:%M:%S\u202f%p",
+                    "%d-%b-%y %H:%M:%S",
+                ),
+                *("%a, %d %b %Y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"),
+            )
+        ),
+        *(
+            lambda time, pattern=pattern: moment(time).astimezone(INDIA).strftime(pattern)
+            for pattern in ("%Y-%m-%d %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S %z", "%a %b %d %H:%M:%S %z %Y")
+        ),
     ],
 )
 def test_spellings_of_time(saved, spell):
-    rows = "".join(f"{each['user']},{each['item']},{spell(each['time'])}\n" for each in EVENTS)
-    assert read(saved("user,item,time\n" + rows)) == EVENTS
+    rows = "".join(f"{each['user']};{each['item']};{spell(each['time'])}\n" for each in EVENTS)
+    assert read(saved("user;item;time\n" + rows)) == EVENTS
 
 
 def test_fractions_of_a_second(saved):
@@ -146,10 +170,9 @@ def test_typed_columns(tmp_path):
 
 def test_the_order_of_rows_and_files_does_not_matter(saved):
     events = random_events(400)
-    lines = ["{time},{user},{item},{session}\n".format(**each) for each in events]
-    random.Random(0).shuffle(lines)
+    lines = random.Random(0).sample(events, len(events))
     parts = {"a.csv": lines[:150], "b.csv": [], "c.csv": lines[150:]}
-    files = [saved("time,user,item,session\n" + "".join(part), name) for name, part in parts.items()]
+    files = [saved(as_csv(part), name) for name, part in parts.items()]
     assert read(files) == read(files[::-1]) == read(events)
     assert read(events, seed=1) != read(events) != read(events, ties="file") == events
 
@@ -180,7 +203,24 @@ def test_columns_can_be_named_and_sessions_stand_in_for_users(saved):
         ("user,item,time\nann,a,03-04-24\n", "--time-format"),
         ("user,item,time\nann,a,\x1b[31m\n", r"'\\x1b\[31m'"),
         (CLEAN.replace("ann", "é").encode("latin-1"), "UTF-8"),
-        (bytes(range(256)) * 10, "log.csv"),
+        (bytes(range(256)) * 10, "log.csv: .*binary"),
+        (bytes(range(128)) * 10, "log.csv: .*binary"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        pytest.param(CLEAN + "x" * 5_000_000, "line 5 is over 2,000,000", id="an endless line"),
+        ("usr,item\nann,a\n", "Did you mean --user 'usr'"),
+        ("1,2,5,1700000000\n", "by number if there is no header"),
+        (CLEAN + "ann,1.23457E+15,1700000000\n", "line 5: the item .* lost digits"),
+        (CLEAN + "ann,a," + "9" * 30 + "\n", "line 5: the time '999"),
+        ("user,item,time\nann,a,infinity\n", "line 2"),
+        ("user,item,time\nann,a,2024-06-01 12:00 BST\n", "line 2"),
+        ("user,item,time\nann,a,31/04/2024 10:00 +0100\n", "line 2"),
+        ("user,item,time\nann,a,25/03/2024\nann,a,26/03/2024\nann,a,03/27/2024\n", "line 4"),
+        ('Title\n\nuser,item,note\nann,a,"x\n\ny"\n\n,,\n  \nbob,,z\n', "line 10: the item is empty"),
+        ('Title\n\nuser,item,note\nann,a,"x\n\ny"\n\n,,\n  \nbob,b\n', "line 10: Expected"),
+        ("user,item\nann,\nbob,b,c\n", "line 3: Expected"),
+        (JSON + '\n{"user": "ann"\n', "line 5: this is not one whole JSON object"),
+        (JSON + '{"user": "ann", "item": [1, 2], "time": 1700000000000}\n', "line 4: the item is empty"),
+        ('{\n  "user": "ann",\n  "item": "a"\n}\n', "one event on each line"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(saved, text, message):
@@ -191,3 +231,111 @@ def test_bad_input_is_refused_with_its_cause(saved, text, message):
 def test_a_file_is_not_counted_twice(saved):
     with pytest.raises(UserError, match="twice"):
         read([saved(CLEAN), saved(CLEAN)])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_other_encodings(saved, encoding):
+    assert read(saved("user,item\né,€\n".encode(encoding)), encoding=encoding) == [event("é", "€", 0)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"encoding": "klingon"}, "unknown --encoding"),
+        ({"format": "movielense"}, "Did you mean 'movielens'"),
+        ({"time_format": "minutes"}, "is not s, ms"),
+        ({"time_format": "%Q'"}, "bad --time-format"),
+        ({"min_item_count": "3"}, "whole number"),
+        ({"publisher": 3}, "Unknown publisher"),
+        ({"by_category": True}, "needs --items"),
+        ({"user": 4}, "Unknown column"),
+    ],
+)
+def test_bad_options(saved, options, message):
+    with pytest.raises(UserError, match=message):
+        read(saved(CLEAN), **options)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", "::"])
+@pytest.mark.parametrize("start", [0, len("user,item,time\n")])
+def test_columns_by_number_with_and_without_a_header(saved, separator, start):
+    assert read(saved(CLEAN[start:].replace(",", separator)), user=1, item="2", time=3) == EVENTS
+
+
+def test_a_frame_with_numbers_for_names():
+    assert read(pd.DataFrame([["ann", "a", START]]), user=0, item=1, time=2) == EVENTS[:1]
+
+
+def test_json_keeps_ids_and_finds_a_key_that_comes_late(saved):
+    text = '{"user": 9223372036854775808, "item": " é"}\n' * 100 + '{"user": 1, "item": 2, "session": 3}'
+    assert read(saved(text))[99:] == [event("9223372036854775808", " é", 0), event("1", "2", 0, "3")]
+
+
+def test_names_of_columns_and_files_are_not_sql(saved):
+    name = "'; drop \"/~ $1"
+    assert read(saved(json.dumps({name: "a", "user": "u"}), "it's *.json"), item=name) == [event("u", "a", 0)]
+    assert read(saved(f"user\t{name}\nu\ta\n", "a=b/?.tsv"), item=name) == [event("u", "a", 0)]
+
+
+def test_the_date_and_the_time_of_day_in_two_columns(saved):
+    assert read(saved("Date,Time,User,Item\n14/11/2023,22:13:20,ann,a\n")) == EVENTS[:1]
+
+
+def test_a_column_that_may_be_the_time_is_pointed_out(saved):
+    log = read_log(saved("user,item,timestmp\nann,a,1\n"), Reading(), 0)
+    assert "no time column, so in row order. Did you mean --time 'timestmp'?" in log.describe()
+
+
+@pytest.mark.parametrize(("late", "month"), [("25/04/2024", 4), ("04/25/2024", 3)])
+def test_a_late_row_or_another_file_settles_the_order_of_day_and_month(saved, small_batches, late, month):
+    early, last = "user,item,time\n" + "u,a,03/04/2024\n" * 200, f"u,b,{late}\n"
+    expected = [datetime(2024, month, 7 - month, tzinfo=UTC)] * 200 + [datetime(2024, 4, 25, tzinfo=UTC)]
+    for files in ([saved(early + last)], [saved(early, "a.csv"), saved("user,item,time\n" + last, "b.csv")]):
+        assert [moment(time) for time in column(read(files), "time")] == expected
+
+
+def test_bad_rows_are_counted_and_skipped(saved, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("streamjob"), "propagate", True)
+    bad = ",a,1700000000\nann,,1700000000\nann,a,\nann,a,soon\nann,a,1700000000000000\nann\nann,a,1,2\n"
+    log = saved(CLEAN.replace("time\n", "time\n" + bad))
+    assert read(log, skip_bad_rows=True) == EVENTS
+    assert f"Skipped 7 bad rows, such as {log}: line 7" in caplog.text
+    assert read(saved(JSON + "{broken\n3\n"), skip_bad_rows=True) == EVENTS
+    assert "Skipped 2 bad rows" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("bob", '"bob'), "line 3: .*not clear where the row ends"),
+        ("user,item,time\nann,a,soon\n", "Every row is bad"),
+    ],
+)
+def test_skipping_bad_rows_hides_no_loss(saved, text, message):
+    with pytest.raises(UserError, match=message):
+        read(saved(text), skip_bad_rows=True)
+
+
+def test_a_late_bad_cell_has_its_line_or_row(saved, small_batches, tmp_path):
+    events = random_events(300)
+    events[249]["item"] = ""
+    pq.write_table(pa.Table.from_pylist(events), tmp_path / "log.parquet")
+    for source, place in [(saved(as_csv(events)), "line 251"), (tmp_path / "log.parquet", "row 250")]:
+        with pytest.raises(UserError, match=f"{source.name}: {place}: the item is empty"):
+            read(source)
+
+
+def test_a_cut_compressed_file_is_refused(saved):
+    with pytest.raises(UserError, match="cannot be read"):
+        read(saved(gzip.compress(as_csv(random_events(300)).encode())[:-20], "log.csv.gz"))
+
+
+def test_a_folder(saved, tmp_path):
+    for name in ("README.txt", "_SUCCESS", ".hidden/log.csv"):
+        saved("no events", name)
+    saved(as_csv(EVENTS[1:]), "a/part.csv")
+    saved(json.dumps(EVENTS[0]), "b/part.json")
+    assert read(tmp_path) == EVENTS
+    saved("item,category\na,news\n", "items.csv")
+    log = read_log(tmp_path, Reading(), 0)
+    assert (log.events.to_pylist(), log.items["category"].to_pylist()) == (EVENTS, ["news"])

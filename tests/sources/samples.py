@@ -1,0 +1,15 @@
+from streamjob.sources.log import Reading, read_log
+from tests.helpers import START, event
+
+EVENTS = [event("ann", "a", START), event("bob", "007", START + 1000), event("ann", "7", START + 3_600_000)]
+CLEAN = "user,item,time\nann,a,1700000000\nbob,007,1700000001\nann,7,1700003600\n"
+
+
+def read(source, seed=0, **options):
+    return read_log(source, Reading(**options), seed).events.to_pylist()
+
+
+def as_csv(events):
+    return "time,user,item,session\n" + "".join(
+        "{time},{user},{item},{session}\n".format(**e) for e in events
+    )
