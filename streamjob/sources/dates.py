@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from streamjob.errors import UserError
 from streamjob.sources.cells import sample
-from streamjob.sources.sql import connect, literal
+from streamjob.sources.sql import connect, literal, query
 
 # DuckDB's cast alone would also take "infinity", 03-04-24 as the year 3, and BST as the time in Bangladesh.
 _ISO = r"""
     select if(regexp_full_match(text, '\d{4}[-/][-/\d]+(?:[T ][\d:.]+(?:Z|[-+][\d:]+)?)?'),
         epoch_us(try_cast(text as timestamptz)), null)
-    from texts
+    from rows
 """
 # Without a weekday, commas, odd spaces or the offset. That is kept apart, since %z lets 30 February pass.
 _OFFSET = r"'(:\d\d(?:\.\d+)?) ?(?:GMT|UTC)?([-+]\d\d:?\d\d)\b'"
@@ -22,7 +22,7 @@ _TIDY = rf"""
             .regexp_replace('^(mon|tue|wed|thu|fri|sat|sun)\w* | ?(utc|gmt|z)$', '', 'gi') as text,
         epoch_us(try_cast('1970-01-01 00:00:00' || regexp_extract(text, {_OFFSET}, 2) as timestamptz))
             as shift
-    from texts
+    from rows
 """
 _YEAR_100 = "epoch_us(date '0100-01-01')"
 _TIMES_OF_DAY = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", "T%H:%M:%S")
@@ -98,7 +98,7 @@ class Calendar:
 
     def _read_pattern(self, database: duckdb.DuckDBPyConnection, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         try:
-            return _parse(database, texts, f"select {_micros([self.name])} from texts")[0]
+            return _parse(database, texts, f"select {_micros([self.name])} from rows")[0]
         except duckdb.InvalidInputException as error:
             raise UserError(f"bad {self.flag}: {str(error).splitlines()[0]}") from None
 
@@ -109,6 +109,5 @@ def _micros(patterns: list[str]) -> str:
     return f"nullif(greatest(epoch_us({moment}), {_YEAR_100}), {_YEAR_100})"
 
 
-def _parse(database: duckdb.DuckDBPyConnection, texts: pa.ChunkedArray, query: str) -> list[pa.ChunkedArray]:
-    database.register("texts", pa.table({"text": texts}))
-    return database.sql(query).to_arrow_table().columns
+def _parse(database: duckdb.DuckDBPyConnection, texts: pa.ChunkedArray, sql: str) -> list[pa.ChunkedArray]:
+    return query(database, sql, pa.table({"text": texts})).columns

@@ -47,7 +47,7 @@ def read_items(source: Any, reading: Reading | None = None) -> pa.Table:
     with open_table(source, Request(item_columns, {}, presets().items, None, reading.encoding)) as rows:
         # As one batch, so that all rows have a say in how they are read.
         batches = list(rows.batches)
-        rows.batches = batches and [pa.concat_tables(batches)]
+        rows.batches = batches and [pa.concat_tables(batches, promote_options="default")]
         items = pa.concat_tables([ITEMS.empty_table(), *rows.converted(convert, omitted)])
         if not calendar.settle():
             raise UserError("the publications and the withdrawals have dates of different spellings")

@@ -11,8 +11,6 @@ import pyarrow as pa
 from streamjob.errors import UserError
 from streamjob.sources.formats import Layout
 
-BATCH_ROWS = 2**19
-
 log = logging.getLogger(__name__)
 
 
@@ -73,42 +71,33 @@ class Omitted:
 
 @dataclass
 class Rows:
-    """The batches have a column for each role, and may have the flags `unwanted` and `malformed`."""
+    """The batches have a column for each role. Those of text also have `line`, `problem` and `unwanted`."""
 
     header: list[str]
     columns: dict[str, str]  # by role
     batches: Iterable[pa.Table]
     notes: list[str] = field(default_factory=list)
-    locate: Callable[[int], str] = "row {}".format  # from 1
-    # After the last batch: how many rows could not be split into cells, and what was wrong with the first.
-    unsplit: Callable[[], tuple[int, str]] = lambda: (0, "")
-    label: str = ""  # starts each message
+    label: str = ""  # the file, as a message starts with it
 
     def converted(
         self, convert: Callable[[pa.Table, Sieve], pa.Table], omitted: Omitted
     ) -> Iterator[pa.Table]:
-        done, refused, first = 0, 0, None
-        for batch in self.batches:
-            if not len(batch) or (first and not omitted.skips_bad):
-                continue  # to the end, since rows can be located only if none before them is unsplit
-            sieve = Sieve(len(batch))
-            if "unwanted" in batch.column_names:
+        done = 0
+        for batch in filter(len, self.batches):
+            names, sieve = batch.column_names, Sieve(len(batch))
+            if "problem" in names and (problems := batch["problem"].drop_null()):
+                sieve.refuse(batch["problem"].is_valid(), batch["problem"], str(problems[0]))
+            if "unwanted" in names:
                 sieve.leave_out(batch["unwanted"])
-            if "malformed" in batch.column_names:
-                sieve.refuse(batch["malformed"], batch["malformed"], "this is not one whole JSON object")
             table = convert(batch, sieve)
-            yield table if sieve.kept.all() else table.filter(sieve.kept)
-            if sieve.problems and not first:
+            if sieve.problems:
                 row, problem = min(sieve.problems.items())
-                first = (done + row + 1, problem)
+                place = f"line {batch['line'][row]}" if "line" in names else f"row {done + row + 1}"
+                if not omitted.skips_bad:
+                    raise UserError(f"{place}: {problem}. To leave such rows out, use --skip-bad-rows.")
+                omitted.example = omitted.example or f"{self.label}{place}: {problem}"
+            table = table if sieve.kept.all() else table.filter(sieve.kept)
+            omitted.bad += sieve.refused
+            omitted.unwanted += len(batch) - len(table) - sieve.refused
             done += len(batch)
-            refused += sieve.refused
-            omitted.unwanted += len(batch) - int(np.count_nonzero(sieve.kept)) - sieve.refused
-        unsplit, example = self.unsplit()
-        omitted.bad += unsplit + refused
-        if first and not (example or omitted.example):
-            example = f"{self.locate(first[0])}: {first[1]}"
-        if example and not omitted.skips_bad:
-            raise UserError(f"{example}. To leave such rows out, use --skip-bad-rows.")
-        if example and not omitted.example:
-            omitted.example = self.label + example
+            yield table

@@ -1,6 +1,5 @@
 """What the first lines of a text file say about the rest."""
 
-import csv
 import json
 import re
 from collections import Counter
@@ -11,17 +10,15 @@ from typing import Any, NamedTuple
 from streamjob.errors import UserError
 from streamjob.sources.columns import is_header
 from streamjob.sources.rows import Request
+from streamjob.sources.splitting import Dialect, cell_names, split_rows
 
 _SEPARATORS = (",", ";", "\t", "|", "::")
-_HEADER_WITHIN_LINES = 30
-_HEADER_CHARACTERS = 50_000
+_HEADER_WITHIN_LINES, _HEADER_CHARACTERS = 30, 50_000
 
 
 class Delimited(NamedTuple):
     start: int  # the number of lines above the data
-    separator: str
-    quoted: bool
-    width: int
+    dialect: Dialect
     header: list[str]
     cells: list[str]  # SQL for each column of the header
     notes: list[str]
@@ -37,6 +34,7 @@ class Json(NamedTuple):
 
 def find_shape(name: str, head: str, request: Request) -> Delimited | Json:
     lines = head.split("\n", _HEADER_WITHIN_LINES + 1)[: _HEADER_WITHIN_LINES + 1]
+    lines = [line[:_HEADER_CHARACTERS] for line in lines]
     if not head.strip():
         raise UserError("the file is empty")
     filled = [number for number, line in enumerate(lines[:_HEADER_WITHIN_LINES]) if line.strip()] or [0]
@@ -48,9 +46,7 @@ def find_shape(name: str, head: str, request: Request) -> Delimited | Json:
             header, cells = list(layout.columns), list(layout.columns.values())
             return Delimited(
                 start,
-                layout.separator,
-                False,
-                layout.width,
+                Dialect(layout.separator, False, layout.width),
                 header,
                 cells,
                 notes,
@@ -94,32 +90,24 @@ def _header(lines: list[str], number: int, separator: str) -> Delimited:
     while width > len(_split(lines, start, separator)[0]) > 0 and not names[width - 1]:
         width -= 1  # a separator ends the header, but not the rows
     notes = [f"header on line {number + 1}"] if any(map(str.strip, lines[:number])) else []
-    return Delimited(start, separator, separator != "::", width, names[:width], _cells(width), notes)
+    return Delimited(start, _dialect(separator, width), names[:width], cell_names(width), notes)
 
 
 def _without_header(lines: list[str], number: int, separator: str) -> Delimited:
     width = len(_split(lines, number, separator)[0])
     header = [str(place + 1) for place in range(width)]
-    return Delimited(
-        number, separator, separator != "::", width, header, _cells(width), ["no header"], {}, "true"
-    )
+    return Delimited(number, _dialect(separator, width), header, cell_names(width), ["no header"], {}, "true")
 
 
-def _cells(width: int) -> list[str]:
-    return [f"c{place + 1}" for place in range(width)]
+def _dialect(separator: str, width: int = 0) -> Dialect:
+    return Dialect(separator, separator != "::", width)
 
 
 def _split(lines: list[str], number: int, separator: str) -> tuple[list[str], int]:
     """The cells of the row that starts on this line, and the line after it."""
-    rest = [line[:_HEADER_CHARACTERS] + "\n" for line in lines[number:]] or [""]
-    if separator == "::":
-        return [cell.strip() for cell in rest[0].split("::")], number + 1
-    try:
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-        cells, end = next(reader), number + reader.line_num
-    except csv.Error:  # an open quote must not swallow the rows below
-        cells, end = next(csv.reader(rest[:1], delimiter=separator, skipinitialspace=True)), number + 1
-    return [cell.strip() for cell in cells], end
+    rows = split_rows([line + "\n" for line in lines[number:]], _dialect(separator))
+    (_, cells), (length, _) = next(rows, (0, None)), next(rows, (len(lines) - number, None))
+    return [cell.strip() for cell in cells or []], number + length
 
 
 def _json(lines: list[str], start: int) -> Json:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 import duckdb
+import pyarrow as pa
 
 _MEMORY = "1GB"
 _MOST_THREADS = 4  # each needs its share of the memory
@@ -22,6 +23,10 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
             set memory_limit = '{_MEMORY}'; set threads = {min(os.cpu_count() or 1, _MOST_THREADS)}
         """)
         yield database
+
+
+def query(database: duckdb.DuckDBPyConnection, sql: str, rows: pa.Table) -> pa.Table:
+    return database.register("rows", rows).sql(sql).to_arrow_table()
 
 
 def literal(text: str) -> str:

@@ -16,9 +16,10 @@ from streamjob.errors import UserError
 from streamjob.events import EVENTS
 from streamjob.sources.formats import presets
 from streamjob.sources.paths import STANDARD_INPUT, shown
-from streamjob.sources.rows import BATCH_ROWS, Request, Rows
+from streamjob.sources.rows import Request, Rows
 from streamjob.sources.text import open_text
 
+_BATCH_ROWS = 2**19
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 
 
@@ -68,7 +69,7 @@ def _open_file(path: Path, request: Request) -> Iterator[Rows]:
 def _parquet_rows(file: pq.ParquetFile, request: Request) -> Rows:
     header = file.schema_arrow.names
     columns = request.find(header, request.named)
-    batches = file.iter_batches(BATCH_ROWS, columns=sorted(set(columns.values())))
+    batches = file.iter_batches(_BATCH_ROWS, columns=sorted(set(columns.values())))
     return Rows(header, columns, (_by_role(batch, columns) for batch in batches))
 
 
@@ -87,7 +88,9 @@ def _frame_rows(frame: Any, request: Request) -> Rows:
     header = [str(label) for label in labels]
     columns = request.find(header, request.named)
     table = _by_role(frame, {role: labels[header.index(name)] for role, name in columns.items()})
-    return Rows(header, columns, (table[row : row + BATCH_ROWS] for row in range(0, len(table), BATCH_ROWS)))
+    return Rows(
+        header, columns, (table[row : row + _BATCH_ROWS] for row in range(0, len(table), _BATCH_ROWS))
+    )
 
 
 def _by_role(frame: Any, columns: Mapping[str, Any]) -> pa.Table:

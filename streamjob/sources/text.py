@@ -1,35 +1,23 @@
-"""Delimited text and JSON lines, parsed by DuckDB. Every cell stays text."""
+"""Delimited text and JSON lines, a piece at a time. Every cell stays text."""
 
-import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TextIO
 
 import duckdb
+import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamjob.errors import UserError
-from streamjob.sources.rows import BATCH_ROWS, Request, Rows
+from streamjob.sources.rows import Request, Rows
 from streamjob.sources.shapes import Delimited, Json, find_shape
-from streamjob.sources.sql import connect, literal
+from streamjob.sources.splitting import MAX_LINE, cell_names, split_pieces
+from streamjob.sources.sql import connect, literal, query
 
-_MAX_LINE = 2_000_000
-_PIECE_CHARACTERS = 2**20
-
-# Strict, and with nothing guessed: DuckDB's sniffer may skip rows, and with null_padding or without
-# strict_mode an unclosed quote swallows the rest of the file.
-_STRICT = f"header = false, auto_detect = false, store_rejects = true, max_line_size = {_MAX_LINE}"
-# A bad row of several lines may hide good ones; DuckDB keeps only its first 10,000 bytes.
-_UNSPLIT = r"""
-    select count(distinct line) over (), line, error_message,
-        contains(trim(csv_line, chr(10)), chr(10)) or strlen(csv_line) >= 10000 as may_hide_rows
-    from reject_errors where regexp_matches(csv_line, '[^\s,;|]')
-    order by may_hide_rows desc, line limit 1
-"""
+_PIECE_CHARACTERS = 2**23
 
 
 @contextmanager
@@ -37,113 +25,99 @@ def open_text(text: TextIO, name: str, request: Request) -> Iterator[Rows]:
     pieces = _pieces(text)
     head = next(pieces, "").removeprefix("\ufeff")
     shape = find_shape(name, head, request)
-    with TemporaryDirectory(prefix="streamjob-") as folder, connect() as database:
-        # DuckDB gets a copy that starts at the data and has one kind of line end, as strict parsing needs.
-        copy = Path(folder, "rows")
-
-        def write_copy() -> None:
-            with copy.open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(chain(head.split("\n", shape.start)[shape.start :], pieces))
-
+    below = chain(head.split("\n", shape.start)[shape.start :], pieces)
+    with connect() as database:
         if isinstance(shape, Json):
-            write_copy()
-            yield _json_rows(database, copy, shape, request)
+            yield _json_rows(database, below, shape, request)
         else:
-            columns = request.find(shape.header, {**shape.named, **request.named})
-            write_copy()
-            yield _delimited_rows(database, copy, shape, columns)
+            yield _delimited_rows(database, below, shape, request)
 
 
 def _pieces(text: TextIO) -> Iterator[str]:
     """Runs of whole lines."""
     lines = 0
     while piece := text.read(_PIECE_CHARACTERS):
-        piece += text.readline(_MAX_LINE)
+        piece += text.readline(MAX_LINE)
+        start = 0
+        while start + MAX_LINE <= len(piece):
+            if not (end := piece.rfind("\n", start, start + MAX_LINE) + 1):
+                line = lines + piece.count("\n", 0, start) + 1
+                raise UserError(
+                    f"line {line} has {MAX_LINE:,} characters or more; a log has one event a line"
+                )
+            start = end
         lines += piece.count("\n")
-        if len(piece) - piece.rfind("\n") > _MAX_LINE:
-            raise UserError(f"line {lines + 1} is over {_MAX_LINE:,} characters; a log has one event a line")
-        yield piece
+        yield piece if piece.endswith("\n") else piece + "\n"
 
 
 def _delimited_rows(
-    database: duckdb.DuckDBPyConnection, copy: Path, shape: Delimited, columns: dict[str, str]
+    database: duckdb.DuckDBPyConnection, pieces: Iterable[str], shape: Delimited, request: Request
 ) -> Rows:
+    columns = request.find(shape.header, {**shape.named, **request.named})
     cells = {role: shape.cells[shape.header.index(name)] for role, name in columns.items()}
-    types = {f"c{place + 1}": "varchar" for place in range(shape.width)}
     wanted = shape.wanted or " or ".join(
-        f"{cells[role]} <> {literal(name)}" for role, name in columns.items()
+        f"{cells[role]} is distinct from {literal(columns[role])}" for role in cells
     )
     selected = ", ".join(f'try({cell})::varchar as "{role}"' for role, cell in cells.items())
-    filled = " or ".join(rf"regexp_matches({cell}, '\S')" for cell in types)
-    quote = literal('"' * shape.quoted)
-    dialect = f"delim = {literal(shape.separator)}, quote = {quote}, escape = {quote}, columns = {types}"
-    source = _call("read_csv", copy, f"{dialect}, {_STRICT}")
-    query = f"select {selected}, try(not ({wanted})) as unwanted from {source} where {filled}"
+    filled = " or ".join(
+        rf"regexp_matches({cell}, '\S')" for cell in [*cell_names(shape.dialect.width), "problem"]
+    )
+    sql = f"select {selected}, try(not ({wanted})) as unwanted, line, problem from rows where {filled}"
 
     def batches() -> Iterator[pa.Table]:
-        for batch in database.sql(query).to_arrow_reader(BATCH_ROWS):
+        for table in split_pieces(pieces, shape.start + 1, shape.dialect):
+            batch = query(database, sql, table)
             trimmed = {role: pc.utf8_trim_whitespace(batch[role]) for role in columns}
-            yield pa.table(trimmed | {"unwanted": batch["unwanted"]})
+            yield pa.table({name: trimmed.get(name, batch[name]) for name in batch.column_names})
 
-    def locate(row: int, counts_blanks: bool = False) -> str:
-        return _line(copy, shape.start, row, shape.separator[0], shape.quoted, counts_blanks)
-
-    def unsplit() -> tuple[int, str]:
-        for count, row, problem, may_hide_rows in database.sql(_UNSPLIT).fetchall():
-            example = f"{locate(row, counts_blanks=True)}: {problem.splitlines()[0].rstrip('.')}"
-            if may_hide_rows:
-                raise UserError(f"{example}. Mend it, since it is not clear where the row ends.")
-            return count, example
-        return 0, ""
-
-    return Rows(shape.header, columns, batches(), shape.notes, locate, unsplit)
+    return Rows(shape.header, columns, batches(), shape.notes)
 
 
-def _json_rows(database: duckdb.DuckDBPyConnection, copy: Path, shape: Json, request: Request) -> Rows:
-    options = "format = 'array'" if shape.is_array else "format = 'newline_delimited', ignore_errors = true"
-    source = _call("read_json_objects", copy, options)
-    keys = database.sql(f"select distinct unnest(json_keys(json)) from {source} order by 1").fetchall()
-    if not keys:
-        raise UserError("no line is a whole JSON object; JSON lines have one event on each line")
+def _json_rows(
+    database: duckdb.DuckDBPyConnection, pieces: Iterable[str], shape: Json, request: Request
+) -> Rows:
+    paths = {".".join(path): path for path in shape.nested}
     objects = {path[0] for path in shape.nested}
-    paths = {
-        ".".join(path): path for path in [*(key for key in keys if key[0] not in objects), *shape.nested]
-    }
-    columns = request.find(list(paths), request.named)
 
-    def cell(role: str, name: str) -> str:
-        pointer = literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in paths[name]))
+    def find(records: pa.Table) -> dict[str, str]:
+        keys = query(database, "select distinct unnest(try(json_keys(json))) from rows order by 1", records)
+        paths.update({key: [key] for key in keys[0].to_pylist() if key not in objects})
+        if not paths:
+            raise UserError("no line is a whole JSON object; JSON lines have one event on each line")
+        return request.find(list(paths), request.named)
+
+    def cell(role: str) -> str:
+        keys = paths[columns[role]]
+        pointer = literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
         # Only a category may be a list; json_value makes any other null.
         value = f"json -> {pointer}" if role == "category" else f"json_value(json, {pointer})"
-        return f"""(({value}) ->> '$') as "{role}\""""
+        return f"try(({value}) ->> '$') as \"{role}\""
 
-    selected = ", ".join(cell(role, name) for role, name in columns.items())
-    query = f"select {selected}, json is null as malformed from {source}"
-    batches = map(pa.table, database.sql(query).to_arrow_reader(BATCH_ROWS))
-    if shape.is_array:
-        return Rows(list(paths), columns, batches)
-    notes = [f"from line {shape.start + 1}"] * bool(shape.start)
-    return Rows(list(paths), columns, batches, notes, lambda row: _line(copy, shape.start, row))
+    def batches() -> Iterator[pa.Table]:
+        for records in chain([first], tables):
+            found = columns if records is first else find(records)
+            if any(found.get(role) != columns.get(role) for role in ("user", "item", "time")):
+                raise UserError(f"the keys change far into the file, from {columns} to {found}")
+            columns.update(found)  # a session id may come late
+            problem = "if(json_valid(json), null, 'this is not one whole JSON object') as problem"
+            selected = ", ".join([*map(cell, columns), problem, *records.column_names[1:]])
+            yield query(database, rf"select {selected} from rows where regexp_matches(json, '\S')", records)
+
+    tables = _array_records(pieces) if shape.is_array else _line_records(pieces, shape.start + 1)
+    columns = find(first := next(tables))
+    return Rows(list(paths), columns, batches(), [f"from line {shape.start + 1}"] * bool(shape.start))
 
 
-def _call(function: str, copy: Path, options: str) -> str:
-    return f"{function}({literal(str(copy))}, {options}, hive_partitioning = false)"
+def _line_records(pieces: Iterable[str], line: int) -> Iterator[pa.Table]:
+    for piece in pieces:
+        lines = pc.split_pattern(piece, "\n").values[:-1]
+        yield pa.table({"json": lines, "line": line + np.arange(len(lines))})
+        line += len(lines)
 
 
-def _line(
-    copy: Path, above: int, row: int, separator: str = "\t", quoted: bool = False, counts_blanks: bool = False
-) -> str:
-    """Where a row starts. DuckDB counts rows, and a quoted cell may have many lines."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * _MAX_LINE))
-    with copy.open(encoding="utf-8", newline="\n") as file:
-        reader = csv.reader(
-            file, delimiter=separator, quotechar='"' if quoted else None, skipinitialspace=True
-        )
-        line = 0
-        # The row itself may be beyond parsing.
-        while not (counts_blanks and row == 1) and (cells := next(reader, None)) is not None:
-            row -= counts_blanks or any(map(str.strip, cells))
-            if not row:
-                break
-            line = reader.line_num
-    return f"line {above + line + 1}"
+def _array_records(pieces: Iterable[str]) -> Iterator[pa.Table]:
+    try:
+        records = msgspec.json.decode("".join(pieces), type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(f"this is not one JSON array: {error}") from None
+    yield pa.table({"json": pa.array(map(bytes, records), pa.string())})

@@ -31,9 +31,9 @@ def test_ids_stay_plain_text(tmp_path):
 def test_termination_removes_the_temporary_files(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen([*COMMAND, "evaluate", "-"], stdin=subprocess.PIPE, env=environment) as process:
-        process.stdin.write(b"user,item\n" + b"ann,a\n" * 500_000)
+        process.stdin.write(b"user,item\n" + b"ann,a\n" * 2_000_000)
         process.stdin.flush()
-        while not list(tmp_path.glob("*/rows")):
+        while not list(tmp_path.glob("streamjob-*")):
             time.sleep(0.01)
         process.terminate()
         assert process.wait() == 1

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import json
 import logging
 import random
@@ -9,6 +11,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from streamjob import UserError
 from streamjob.sources.log import Reading, read_log
@@ -193,7 +197,7 @@ def test_columns_can_be_named_and_sessions_stand_in_for_users(saved):
         (CLEAN + "ann,a,soon\n", "line 5: the time 'soon'"),
         (CLEAN + "ann,a,1700000000000\n", "units seem mixed"),
         (CLEAN + "ann,a,1.7E+09\n", "lost digits"),
-        (CLEAN + "ann,a,1700000000,extra\n", "line 5: Expected Number of Columns"),
+        (CLEAN + "ann,a,1700000000,extra\n", "line 5: the row should have 3 cells, and has 4"),
         pytest.param("user,item\n" + "ann,a\n" * 30_000 + "ann,a,b\n", "line 30002", id="a late long row"),
         (CLEAN + "ann,a\n", "line 5"),
         ('user,item,title\nann,a,"open\nbob,b,fine\n', "line 2: .*quote"),
@@ -206,7 +210,7 @@ def test_columns_can_be_named_and_sessions_stand_in_for_users(saved):
         (bytes(range(256)) * 10, "log.csv: .*binary"),
         (bytes(range(128)) * 10, "log.csv: .*binary"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        pytest.param(CLEAN + "x" * 5_000_000, "line 5 is over 2,000,000", id="an endless line"),
+        pytest.param(CLEAN + "x" * 5_000_000, "line 5 has 2,000,000", id="an endless line"),
         ("usr,item\nann,a\n", "Did you mean --user 'usr'"),
         ("1,2,5,1700000000\n", "by number if there is no header"),
         (CLEAN + "ann,1.23457E+15,1700000000\n", "line 5: the item .* lost digits"),
@@ -216,8 +220,8 @@ def test_columns_can_be_named_and_sessions_stand_in_for_users(saved):
         ("user,item,time\nann,a,31/04/2024 10:00 +0100\n", "line 2"),
         ("user,item,time\nann,a,25/03/2024\nann,a,26/03/2024\nann,a,03/27/2024\n", "line 4"),
         ('Title\n\nuser,item,note\nann,a,"x\n\ny"\n\n,,\n  \nbob,,z\n', "line 10: the item is empty"),
-        ('Title\n\nuser,item,note\nann,a,"x\n\ny"\n\n,,\n  \nbob,b\n', "line 10: Expected"),
-        ("user,item\nann,\nbob,b,c\n", "line 3: Expected"),
+        ('Title\n\nuser,item,note\nann,a,"x\n\ny"\n\n,,\n  \nbob,b\n', "line 10: the row should"),
+        ("user,item\nann,\nbob,b,c\n", "line 2: the item is empty"),
         (JSON + '\n{"user": "ann"\n', "line 5: this is not one whole JSON object"),
         (JSON + '{"user": "ann", "item": [1, 2], "time": 1700000000000}\n', "line 4: the item is empty"),
         ('{\n  "user": "ann",\n  "item": "a"\n}\n', "one event on each line"),
@@ -266,7 +270,7 @@ def test_a_frame_with_numbers_for_names():
     assert read(pd.DataFrame([["ann", "a", START]]), user=0, item=1, time=2) == EVENTS[:1]
 
 
-def test_json_keeps_ids_and_finds_a_key_that_comes_late(saved):
+def test_json_keeps_ids_and_finds_a_key_that_comes_late(saved, small_batches):
     text = '{"user": 9223372036854775808, "item": " é"}\n' * 100 + '{"user": 1, "item": 2, "session": 3}'
     assert read(saved(text))[99:] == [event("9223372036854775808", " é", 0), event("1", "2", 0, "3")]
 
@@ -299,21 +303,40 @@ def test_bad_rows_are_counted_and_skipped(saved, caplog, monkeypatch):
     bad = ",a,1700000000\nann,,1700000000\nann,a,\nann,a,soon\nann,a,1700000000000000\nann\nann,a,1,2\n"
     log = saved(CLEAN.replace("time\n", "time\n" + bad))
     assert read(log, skip_bad_rows=True) == EVENTS
-    assert f"Skipped 7 bad rows, such as {log}: line 7" in caplog.text
+    assert f"Skipped 7 bad rows, such as {log}: line 2" in caplog.text
     assert read(saved(JSON + "{broken\n3\n"), skip_bad_rows=True) == EVENTS
     assert "Skipped 2 bad rows" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (CLEAN.replace("bob", '"bob'), "line 3: .*not clear where the row ends"),
-        ("user,item,time\nann,a,soon\n", "Every row is bad"),
-    ],
+def test_skipping_an_unclosed_quote_loses_no_other_row(saved, small_batches):
+    events = random_events(300)
+    lines = as_csv(events).replace("u1,", '"u1",').splitlines(keepends=True)
+    for line in (1, 100, 300):
+        broken = "".join([*lines[:line], '1700000000000,"open,a,\n', *lines[line:]])
+        assert read(saved(broken), skip_bad_rows=True, ties="file") == events
+
+
+def test_two_stray_quotes_hide_no_rows(saved):
+    log = saved('user,item,note\nann,"a,x\nbob,b,y\neve,c,5"\n')
+    assert column(read(log, skip_bad_rows=True), "user") == ["bob", "eve"]
+
+
+def test_skipping_every_row_is_refused(saved):
+    with pytest.raises(UserError, match="Every row is bad"):
+        read(saved("user,item,time\nann,a,soon\n"), skip_bad_rows=True)
+
+
+@given(
+    st.lists(st.tuples(*[st.text('ab,;\t"\n é', max_size=60)] * 3), min_size=1, max_size=30),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
 )
-def test_skipping_bad_rows_hides_no_loss(saved, text, message):
-    with pytest.raises(UserError, match=message):
-        read(saved(text), skip_bad_rows=True)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_what_a_csv_writer_wrote_is_read_back(saved, small_batches, rows, separator, quoting):
+    rows = [(f"<{user}>", f"<{item}>", note) for user, item, note in rows]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows([("user", "item", "note"), *rows])
+    assert read(saved(text.getvalue())) == [event(user, item, 0) for user, item, _ in rows]
 
 
 def test_a_late_bad_cell_has_its_line_or_row(saved, small_batches, tmp_path):
