@@ -1,5 +1,6 @@
 """What a time column means, in epoch milliseconds."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ _UNIT_NAMES = {
     "spreadsheet": "spreadsheet days",
 }
 _SPREADSHEET_1970, _SPREADSHEET_2100 = 25_569, 73_051
+_NOT_SURELY_SECONDS = [
+    (_SPREADSHEET_1970, _SPREADSHEET_2100, "a spreadsheet's days", "spreadsheet"),
+    (1850, 2100, "years", "%Y"),
+]
 
 # Between 1973 and 5138, a number of seconds has 9 to 11 digits, and no other unit's number has.
 _FEWEST_SECONDS, _MOST_SECONDS = 10**8, 10**11
@@ -36,7 +41,8 @@ class TimeReader:
     """Reads the batches of one column, in the unit that most of the first one has."""
 
     def __init__(self, calendar: Calendar) -> None:
-        self._calendar = calendar
+        self._calendar, self._flag = calendar, calendar.flag
+        self._usual: tuple[int, int] | None = None  # the range of numbers, where their unit is a guess
         self._unit = given = calendar.time_format
         if given and given not in _UNIT_NAMES:
             if "%" not in given:
@@ -48,7 +54,7 @@ class TimeReader:
 
     @property
     def name(self) -> str:
-        unit = self._unit or "nothing"
+        unit = self._unit or "empty"
         return self._calendar.name if unit == "spelled" else _UNIT_NAMES.get(unit, unit)
 
     def read(self, column: pa.ChunkedArray, sieve: Sieve) -> pa.Array:
@@ -77,33 +83,31 @@ class TimeReader:
         if self._unit == "spelled" or (not self._unit and _holds_dates(sample(column))):
             self._unit = "spelled"
             times = self._calendar.read(column.cast(pa.string()))
-            problem = f"the time {{value}} cannot be read as {self.name}; see {self._calendar.flag}"
+            problem = f"the time {{value}} cannot be read as {self.name}; see {self._flag}"
             sieve.refuse(pc.and_(times.is_null(), column.is_valid()), column, problem)
             return _filled(times) // 1000
         parsed = _numbers(column, sieve)
-        numbers = _filled(parsed)
         self._unit = self._unit or self._guess_unit(parsed)
-        if not self._calendar.time_format:
-            per_second = _PER_SECOND[self._unit]
-            smaller = (numbers >= _FEWEST_SECONDS) & (numbers < _FEWEST_SECONDS * per_second)
+        if self._usual:
+            lowest, highest = self._usual
+            numbers = parsed.to_numpy()  # NaN for null, which is neither
             problem = f"the time {{value}} is unlike the others, which are {self.name}, so units seem mixed"
-            sieve.refuse(smaller | (numbers >= _MOST_SECONDS * per_second), column, problem)
-        return _milliseconds(numbers, self._unit)
+            sieve.refuse((numbers < lowest) | (numbers >= highest), column, f"{problem}; see {self._flag}")
+        return _milliseconds(_filled(parsed), self._unit)
 
     def _guess_unit(self, numbers: pa.ChunkedArray) -> str:
-        some, flag = np.sort(sample(numbers).to_numpy()), self._calendar.flag
-        if len(some) and some[0] >= _SPREADSHEET_1970 and some[-1] < _SPREADSHEET_2100:
-            raise UserError(
-                f"times such as {some[-1]} could be seconds or a spreadsheet's days; "
-                f"say which with {flag} s or {flag} spreadsheet"
-            )
-        if len(some) and some[0] >= 1850 and some[-1] < 2100:
-            raise UserError(
-                f"times such as {some[-1]} could be seconds or years; say which with {flag} s or %Y"
-            )
-        large = some[some >= _FEWEST_SECONDS]
-        usual = large[len(large) // 2] if len(large) else 0
-        return next((unit for unit, per in _PER_SECOND.items() if usual < _MOST_SECONDS * per), "ns")
+        some = np.sort(sample(numbers).to_numpy()).tolist() or [0]
+        for lowest, highest, meaning, pattern in _NOT_SURELY_SECONDS:
+            if lowest <= some[0] and some[-1] < highest:
+                raise UserError(
+                    f"times such as {some[-1]} could be seconds or {meaning}; "
+                    f"say which with {self._flag} s or {self._flag} {pattern}"
+                )
+        median = some[len(some) // 2]
+        unit = next((unit for unit, per in _PER_SECOND.items() if median < _MOST_SECONDS * per), "ns")
+        lowest = _FEWEST_SECONDS * _PER_SECOND[unit] if median >= _FEWEST_SECONDS else YEAR_1
+        self._usual = (lowest, _MOST_SECONDS * _PER_SECOND[unit])
+        return unit
 
 
 def _holds_dates(cells: pa.ChunkedArray) -> bool:
@@ -127,8 +131,9 @@ def _numbers(column: pa.ChunkedArray, sieve: Sieve) -> pa.ChunkedArray:
         rounded = pc.match_substring_regex(texts, _ROUNDED)
         sieve.refuse(rounded, column, "the time {value} has lost digits in a spreadsheet; export it in full")
         texts = pc.if_else(is_number, texts, None)
-    fits = pc.and_(pc.less(pc.binary_length(texts), 19), pc.ascii_is_decimal(texts))
-    if pc.all(fits).as_py() or share_matching(texts, r"^-?([0-8]\d{18}|\d{1,18})$") == 1:
+    # The first row is tried first, since a cast is slow to fail.
+    with suppress(pa.ArrowInvalid):
+        texts[:1].cast(pa.int64())
         return texts.cast(pa.int64())
     return texts.cast(pa.float64())
 

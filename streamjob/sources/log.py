@@ -112,12 +112,13 @@ class Log:
 
 def read_log(source: Any, reading: Reading, seed: int, drops_repeats: bool = False) -> Log:
     """`source` is a path, a list of paths, a data frame, a dict of columns, or events as dicts."""
-    sources = list(source) if isinstance(source, list | tuple) else [source]
-    if sources and all(isinstance(path, str | os.PathLike) for path in sources):
-        sources, items = find_files(map(Path, sources))
-    else:
-        sources, items = [source], None
-    log = _unordered(sources, reading, drops_repeats)
+    given = list(source) if isinstance(source, list | tuple) else [source]
+    sources, items, where = [source], None, ""
+    if given and all(isinstance(path, str | os.PathLike) for path in given):
+        sources, items = find_files(map(Path, given))
+        if sources != [Path(given[0])]:
+            where = f" in {len(sources):,} files" if len(sources) > 1 else f" in {shown(sources[0])}"
+    log = _unordered(Clicks.read(sources, reading), where, drops_repeats)
     if (items := items if reading.items is None else reading.items) is not None:
         log = log._with_items(items, reading)
     if reading.by_category:
@@ -127,9 +128,8 @@ def read_log(source: Any, reading: Reading, seed: int, drops_repeats: bool = Fal
     return log._filtered(reading, seed)
 
 
-def _unordered(sources: list[Any], reading: Reading, drops_repeats: bool) -> Log:
-    clicks = Clicks.read(sources, reading)
-    read = f"{len(clicks.events):,} events" + f" in {len(sources):,} files" * (len(sources) > 1)
+def _unordered(clicks: Clicks, where: str, drops_repeats: bool) -> Log:
+    read = f"{len(clicks.events):,} events"
     if clicks.omitted.unwanted:
         read += f" among {len(clicks.events) + clicks.omitted.unwanted:,} rows"
-    return Log(clicks.events, clicks.has_time, clicks.columns, _NO_ITEMS, read, (), drops_repeats)
+    return Log(clicks.events, clicks.has_time, clicks.columns, _NO_ITEMS, read + where, (), drops_repeats)

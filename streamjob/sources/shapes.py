@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 from streamjob.errors import UserError
 from streamjob.sources.columns import is_header
+from streamjob.sources.formats import Layout
 from streamjob.sources.rows import Request
 from streamjob.sources.splitting import Dialect, cell_names, split_rows
 
 _SEPARATORS = (",", ";", "\t", "|", "::")
 _HEADER_WITHIN_LINES, _HEADER_CHARACTERS = 30, 50_000
+_NUMBER_OR_DATE = re.compile(r"\d[-+\d.:/ TZ]*")
 
 
 class Delimited(NamedTuple):
@@ -38,24 +40,19 @@ def find_shape(name: str, head: str, request: Request) -> Delimited | Json:
     if not head.strip():
         raise UserError("the file is empty")
     filled = [number for number, line in enumerate(lines[:_HEADER_WITHIN_LINES]) if line.strip()] or [0]
-    for layout in request.layouts:
-        if (request.format or not request.by_number) and layout.fits(
-            name, lines[filled[0]].strip(" "), request.format
-        ):
-            start, notes = filled[0] + layout.has_header, [f"format {layout.format}"]
-            header, cells = list(layout.columns), list(layout.columns.values())
-            return Delimited(
-                start,
-                Dialect(layout.separator, False, layout.width),
-                header,
-                cells,
-                notes,
-                layout.named,
-                layout.wanted,
-            )
+    first = lines[filled[0]].strip(" ")
+    for layout in request.layouts if request.format or not request.by_number else []:
+        if layout.fits(name, first, request.format):
+            return _by_layout(layout, filled[0])
     if re.match(r"\s*\[\s*[{\]]", head):
         return Json(0, True, [])
     return _by_content(lines, filled, request)
+
+
+def _by_layout(layout: Layout, number: int) -> Delimited:
+    start, dialect = number + layout.has_header, Dialect(layout.separator, False, layout.width)
+    header, cells, notes = list(layout.columns), list(layout.columns.values()), [f"format {layout.format}"]
+    return Delimited(start, dialect, header, cells, notes, layout.named, layout.wanted)
 
 
 def _by_content(lines: list[str], filled: list[int], request: Request) -> Delimited | Json:
@@ -66,21 +63,28 @@ def _by_content(lines: list[str], filled: list[int], request: Request) -> Delimi
     separators = sorted(_SEPARATORS, key=regularity, reverse=True)
     if not regularity(separators[0])[0]:
         separators = [" "]  # last of all, since any title has spaces
-    headers = [_header(lines, number, separators[0]) for number in filled]
-    fullest = max(headers, key=lambda shape: sum(map(bool, shape.header)))
+    headers = {number: _header(lines, number, separators[0]) for number in filled}
+    fullest = max(headers.values(), key=_filled_cells)
     for number in filled:
         if re.match(r'\s*\{\s*("|$)', lines[number]):
             return _json(lines, number)
-        if request.by_number:
+        if request.by_number and _filled_cells(headers[number]) > 1:
             return fullest if is_header(fullest.header) else _without_header(lines, number, separators[0])
-        for separator in separators:
-            with suppress(UserError):
-                shape = _header(lines, number, separator)
-                request.find(shape.header, request.named)
-                return shape
+        for shape in (_header(lines, number, separator) for separator in separators):
+            # A row of data may hold words such as "customer" and "product" too.
+            if number == filled[0] or not any(map(_NUMBER_OR_DATE.fullmatch, shape.header)):
+                with suppress(UserError):
+                    request.find(shape.header, request.named)
+                    return shape
     if any("\0" in line for line in lines):
         raise UnicodeError
+    if request.format and not request.named:
+        raise UserError(f"{lines[filled[0]][:60]!r} is not how a file of --format {request.format} starts")
     return fullest  # for the message's sake
+
+
+def _filled_cells(shape: Delimited) -> int:
+    return sum(map(bool, shape.header))
 
 
 def _header(lines: list[str], number: int, separator: str) -> Delimited:
@@ -96,7 +100,8 @@ def _header(lines: list[str], number: int, separator: str) -> Delimited:
 def _without_header(lines: list[str], number: int, separator: str) -> Delimited:
     width = len(_split(lines, number, separator)[0])
     header = [str(place + 1) for place in range(width)]
-    return Delimited(number, _dialect(separator, width), header, cell_names(width), ["no header"], {}, "true")
+    notes = ["no header", *[f"from line {number + 1}"] * bool(number)]
+    return Delimited(number, _dialect(separator, width), header, cell_names(width), notes, {}, "true")
 
 
 def _dialect(separator: str, width: int = 0) -> Dialect:

@@ -121,6 +121,11 @@ def test_a_layout_that_others_share_needs_its_name_or_the_flag(saved, name, form
         read(saved(line))
 
 
+def test_the_wrong_format_is_refused(saved):
+    with pytest.raises(UserError, match="is not how a file of --format yoochoose starts"):
+        read(saved("1::2::3::881250949"), format="yoochoose")
+
+
 def test_quotes_in_lastfm_are_literal(saved):
     log = saved(
         'user_000001\t2009-05-04T23:08:57Z\t\t"Weird\t\tAl\nuser_000001\t2009-05-04T23:09:57Z\t\tB\t\t"\n'

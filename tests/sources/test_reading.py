@@ -211,6 +211,8 @@ def test_columns_can_be_named_and_sessions_stand_in_for_users(saved):
         (bytes(range(128)) * 10, "log.csv: .*binary"),
         (CLEAN.encode("utf-16"), "--encoding"),
         pytest.param(CLEAN + "x" * 5_000_000, "line 5 has 2,000,000", id="an endless line"),
+        (CLEAN + "ann,a,17000", "line 5: the time '17000' is unlike the others"),
+        ("who,what,kind,thing\n1,2,customer,product\n1,3,customer,product\n", "no user column among 'who'"),
         ("usr,item\nann,a\n", "Did you mean --user 'usr'"),
         ("1,2,5,1700000000\n", "by number if there is no header"),
         (CLEAN + "ann,1.23457E+15,1700000000\n", "line 5: the item .* lost digits"),
@@ -264,6 +266,10 @@ def test_bad_options(saved, options, message):
 @pytest.mark.parametrize("start", [0, len("user,item,time\n")])
 def test_columns_by_number_with_and_without_a_header(saved, separator, start):
     assert read(saved(CLEAN[start:].replace(",", separator)), user=1, item="2", time=3) == EVENTS
+
+
+def test_a_title_above_rows_without_a_header(saved):
+    assert read(saved(CLEAN.replace("user,item,time", "Clicks\n")), user=1, item=2, time=3) == EVENTS
 
 
 def test_a_frame_with_numbers_for_names():
