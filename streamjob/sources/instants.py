@@ -121,6 +121,8 @@ def _is_numeric(column: pa.ChunkedArray) -> bool:
 
 
 def _numbers(column: pa.ChunkedArray, sieve: Sieve) -> pa.ChunkedArray:
+    if column.type == pa.float32():
+        sieve.refuse(pc.greater(column, 2**24), column, "the time {value} has lost digits as a float32")
     if _is_numeric(column):
         return column.cast(pa.int64() if pa.types.is_integer(column.type) else pa.float64())
     texts = column

@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from streamjob.engine.ordering import in_order, tie_keys
 from streamjob.engine.state import Array
-from streamjob.errors import UserError
 from streamjob.events import EVENTS
-from streamjob.sources.spool import BATCH_EVENTS, Spool
+from streamjob.sources.spool import BATCH_EVENTS, Spool, no_room
 from streamjob.sources.sql import connect
 from streamjob.times import MINUTE
 
@@ -100,5 +99,4 @@ def _select(
                 database.register("items", items)
             yield from map(pa.table, database.sql(query).to_arrow_reader(BATCH_EVENTS))
     except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
-        cause = str(error).splitlines()[0]
-        raise UserError(f"The log cannot be sorted ({cause}). TMPDIR can name a larger disk.") from None
+        raise no_room(error) from None

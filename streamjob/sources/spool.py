@@ -7,6 +7,7 @@ from itertools import chain
 
 import pyarrow as pa
 
+from streamjob.errors import UserError
 from streamjob.events import EVENTS
 
 BATCH_EVENTS = 32_768
@@ -23,7 +24,10 @@ class Spool:
             held.append(part)
             size += part.nbytes if spills else 0
             if size > _MEMORY_BYTES:
-                self._spill(chain(held, rest))
+                try:
+                    self._spill(chain(held, rest))
+                except OSError as error:
+                    raise no_room(error) from None
                 return
         self.table = pa.concat_tables(held) if held else EVENTS.empty_table()
         self._length = len(self.table)
@@ -44,13 +48,20 @@ class Spool:
     def _spill(self, parts: Iterable[pa.Table]) -> None:
         # The file has no name, so it goes with the process however that ends.
         file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
+        weakref.finalize(self, file.raw.close)  # which cannot fail to flush
         self._length = 0
         with pa.ipc.new_file(file, EVENTS, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
             for batch in _even_batches(parts):
                 writer.write(batch)
                 self._length += len(batch)
         self._reader = pa.ipc.open_file(file)
+
+
+def no_room(error: Exception) -> UserError:
+    cause = str(error).splitlines()[0]
+    return UserError(
+        f"The log does not fit in {tempfile.gettempdir()} ({cause}). Set TMPDIR to a larger disk."
+    )
 
 
 def _even_batches(parts: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:

@@ -22,7 +22,13 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
             set TimeZone = 'UTC'; set enable_progress_bar = false;
             set memory_limit = '{_MEMORY}'; set threads = {min(os.cpu_count() or 1, _MOST_THREADS)}
         """)
-        yield database
+        try:
+            yield database
+        except (RuntimeError, duckdb.Error) as error:
+            # DuckDB turns Ctrl-C into errors of its own.
+            if str(error) == "Query interrupted" or str(error).rstrip().endswith("\nKeyboardInterrupt"):
+                raise KeyboardInterrupt from None
+            raise
 
 
 def query(database: duckdb.DuckDBPyConnection, sql: str, rows: pa.Table) -> pa.Table:

@@ -81,7 +81,7 @@ def _frame_rows(frame: Any, request: Request) -> Rows:
         frame = {name: [row.get(name) for row in frame] for name in names}
     if isinstance(frame, pa.Table | pa.RecordBatch):
         labels = frame.column_names
-    elif isinstance(frame, Mapping) or (hasattr(frame, "columns") and hasattr(frame, "__len__")):
+    elif isinstance(frame, Mapping) or (hasattr(frame, "__len__") and hasattr(frame, "columns")):
         labels = list(getattr(frame, "columns", frame))
     else:
         raise UserError(f"Events come from a path or a data frame, not from {type(frame).__name__}.")
@@ -96,7 +96,7 @@ def _frame_rows(frame: Any, request: Request) -> Rows:
 def _by_role(frame: Any, columns: Mapping[str, Any]) -> pa.Table:
     try:
         return pa.table({role: _column(frame[name]) for role, name in columns.items()})
-    except (pa.ArrowException, OverflowError, KeyError) as error:
+    except (pa.ArrowException, OverflowError, KeyError, TypeError) as error:
         raise UserError(f"each column needs a name of its own and values of one type: {error}") from None
 
 

@@ -13,8 +13,8 @@ LOG = as_csv(random_events(300))
 
 def test_standard_input_gives_what_a_file_gives(tmp_path):
     (tmp_path / "log.csv").write_text(LOG)
-    piped = command("evaluate", "-", "-mpopularity", "--json", "--skip-bad-rows", input=LOG + "soon,u,a,\n")
-    assert piped.stdout == command("evaluate", tmp_path / "log.csv", "-mpopularity", "--json").stdout
+    piped = command("evaluate", "-", "-mpopularity", "--skip-bad-rows", input=LOG + "soon,u,a,\n")
+    assert piped.stdout == command("evaluate", tmp_path / "log.csv", "-mpopularity").stdout
     assert "Skipped 1 bad row, such as standard input: line 302" in piped.stderr
 
 

@@ -151,6 +151,11 @@ def test_frames(kind):
     assert read(kind(EVENTS)) == EVENTS
 
 
+def test_times_that_a_frame_has_rounded_are_refused():
+    with pytest.raises(UserError, match=r"row 1: .* float32"):
+        read(pd.DataFrame(EVENTS).astype({"time": "float32"}))
+
+
 def test_one_event():
     assert read({"user": "ab", "item": "cd"}) == [event("ab", "cd", 0)]
 
