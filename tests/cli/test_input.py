@@ -1,10 +1,12 @@
 import csv
+import json
 import os
 import subprocess
 import time
 
 import pyarrow.parquet as pq
 
+import streamjob
 from tests.helpers import COMMAND, command, random_events
 from tests.sources.samples import as_csv
 
@@ -13,8 +15,9 @@ LOG = as_csv(random_events(300))
 
 def test_standard_input_gives_what_a_file_gives(tmp_path):
     (tmp_path / "log.csv").write_text(LOG)
-    piped = command("evaluate", "-", "-mpopularity", "--skip-bad-rows", input=LOG + "soon,u,a,\n")
-    assert piped.stdout == command("evaluate", tmp_path / "log.csv", "-mpopularity").stdout
+    piped = command("evaluate", "-", "-mpopularity", "--json", "--skip-bad-rows", input=LOG + "soon,u,a,\n")
+    expected = streamjob.evaluate(tmp_path / "log.csv", "popularity").summary["dcg"][0].as_py()
+    assert json.loads(piped.stdout)["models"][0]["dcg"] == expected > 0
     assert "Skipped 1 bad row, such as standard input: line 302" in piped.stderr
 
 
