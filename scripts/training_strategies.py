@@ -51,7 +51,7 @@ def main(files: tuple[Path, ...], period: str, starts: int, out: Path, **options
 def study(
     files: tuple[Path, ...], reading: Reading, period: Duration, starts: int
 ) -> tuple[pa.Table, pa.Table, dict[str, float]]:
-    reading = replace(reading, min_item_count=max(reading.min_item_count, 10))
+    reading = replace(reading, min_item_count=reading.min_item_count or 10)
     log = read_log(files, reading, seed=0, drops_repeats=True)
     logging.info(log.describe())
     numbers = np.concatenate([batch["time"].to_numpy() // period for batch in log.batches()])

@@ -16,6 +16,7 @@ from streamjob.metrics.counts import window_type
 from streamjob.metrics.rows import outcome_rows
 from streamjob.metrics.tally import Tally
 from streamjob.models import parse_model
+from streamjob.plugins import spec_of
 from streamjob.settings import DEFAULT_MODELS, Settings
 from streamjob.sources.log import Log, Reading, read_log
 from streamjob.studies import study_of
@@ -62,7 +63,7 @@ class Result:
 
 def evaluate(
     events: Any,
-    models: Sequence[str] | str | None = None,
+    models: Sequence[str | type] | str | type | None = None,
     *,
     threads: int | None = None,
     config: str | Path | None = None,
@@ -77,6 +78,7 @@ def evaluate(
     >>> evaluate(clicks, ["popularity"]).outcomes["rank"].to_pylist()
     [None, 1]
     """
+    models = list(map(spec_of, models)) if isinstance(models, list | tuple) else spec_of(models)
     evaluation = Evaluation(events, threads, config=config, models=models, **options)
     return Result(evaluation.tally, list(evaluation.run()))
 
@@ -95,7 +97,7 @@ class Evaluation:
         self.log: Log = source
         self.settings = settings = _runnable(settings, self.log)
         self.tally = Tally(settings)
-        self._threads = threads
+        self.threads = threads
         self._study = study_of(settings)
         self._done = 0  # of `work`
 
@@ -107,10 +109,10 @@ class Evaluation:
         """Yield the outcomes of each batch, after counting them. There is at least one batch."""
 
         def run_pass(specs: Sequence[str], log: Log) -> Iterator[Outcomes]:
-            engine = Engine(self.settings, [parse_model(spec) for spec in specs], self._threads)
+            engine = Engine(self.settings, [parse_model(spec) for spec in specs], self.threads)
             engine.update_items(log.items)
             for batch in log.batches():
-                yield engine.process(batch)
+                yield from engine.process(batch)
                 self._done += len(batch)
                 report(self._done)
 

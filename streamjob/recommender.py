@@ -1,37 +1,38 @@
 """One model, for use inside another program."""
 
 import threading
+from collections.abc import Iterable
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamjob.engine.engine import Engine
 from streamjob.errors import UserError
 from streamjob.evaluation import unmet_need
-from streamjob.models import parse_model
+from streamjob.models import model_names, parse_model, split_spec
+from streamjob.plugins import spec_of
 from streamjob.settings import Settings
 from streamjob.sources.items import read_items
 from streamjob.sources.log import Reading, read_log
+from streamjob.storage import Place
+from streamjob.times import Duration
 
 
 class Recommender:
     """Gives the lists that `evaluate` measures. Threads may share it."""
 
-    def __init__(
-        self, spec: str, *, repeats: str = "skip", session_gap: str | None = None, seed: int = 0
-    ) -> None:
-        self._settings = Settings.load(
-            models=spec, protocol="ranking", repeats=repeats, session_gap=session_gap, seed=seed
-        )
-        self._spec = spec
-        self._engine = Engine(self._settings, [parse_model(spec)])
-        self._has_categories = False
+    def __init__(self, spec: str | type, **settings: Any) -> None:
+        """The settings that matter here are repeats, session_gap, forget_users, forget_items and seed."""
+        self._spec = spec_of(spec)
+        self._settings = Settings.load(**settings | {"models": self._spec, "protocol": "ranking"})
+        self._engine = Engine(self._settings, [parse_model(self._spec)])
         self._lock = threading.Lock()
 
     def update_items(self, items: Any) -> None:
         """Take in categories, publication times and withdrawals, in any form that `learn` takes."""
-        self._update(read_items(items))
+        table = read_items(items)
+        with self._lock:
+            self._engine.update_items(table)
 
     def learn(self, events: Any, **columns: Any) -> None:
         """Learn from a path, a frame, a dict of columns or a list of dicts.
@@ -39,23 +40,67 @@ class Recommender:
         Equal times keep their order. An event older than one already learned counts as of that one's time.
         """
         log = read_log(events, Reading(ties=columns.pop("ties", "file"), **columns), self._settings.seed)
-        self._update(log.items)
-        if need := unmet_need(self._spec, log, self._has_categories):
-            raise UserError(f"The model {self._spec!r} {need}")
         with self._lock:
+            self._engine.update_items(log.items)
+            if need := unmet_need(
+                self._spec, log, self._engine.stream.catalogue.metadata.categories.total > 0
+            ):
+                raise UserError(f"The model {self._spec!r} {need}")
             for batch in log.batches():
                 if (clock := self._engine.clock) is not None:
                     batch = batch.set_column(0, "time", pc.max_element_wise(batch["time"], clock))
-                self._engine.process(batch, measure=False)
+                self._engine.learn(batch)
 
-    def recommend(self, user: str | int, k: int = 10) -> list[tuple[str, float]]:
-        """Up to `k` (item, score) pairs, best first, as of the last event learned."""
+    def erase(self, user: str | int) -> None:
+        """Forget a user's history."""
+        with self._lock:
+            self._engine.erase([str(user)])
+
+    def recommend(
+        self,
+        user: str | int,
+        k: int = 10,
+        *,
+        exclude: Iterable[str | int] = (),
+        history: Iterable[str | int] = (),
+        category: str | int | None = None,
+        max_age: str | None = None,
+    ) -> list[tuple[str, float]]:
+        """Up to `k` (item, score) pairs, best first, as of the last event learned.
+
+        `history` has the items of a user whom the model does not know, the latest last.
+        """
         if k < 0:
             raise UserError(f"k is {k}; it cannot be negative.")
+        wishes = {
+            "exclude": _ids(exclude),
+            "history": _ids(history),
+            "category": None if category is None else str(category),
+            "max_age": max_age and Duration.parse(max_age),
+        }
         with self._lock:
-            return self._engine.recommend(0, str(user), k)
+            return self._engine.recommend(0, str(user), k, **wishes)
 
-    def _update(self, items: pa.Table) -> None:
+    def save(self, path: Any) -> None:
+        """To a path or an object store's URL. The file appears only once it is whole."""
         with self._lock:
-            self._engine.update_items(items)
-            self._has_categories |= items["category"].null_count < len(items)
+            Place.of(path).write({"settings": self._settings.as_dict()}, self._engine.arrays())
+
+    @classmethod
+    def load(cls, path: Any, model: str | type | None = None) -> "Recommender":
+        """A file never chooses what code is run, so a model of your own must be named again as `model`."""
+        try:
+            facts, arrays = Place.of(path).read()
+            (spec,) = facts["settings"].pop("models")
+        except (UserError, KeyError, ValueError) as error:
+            raise UserError(f"{path} cannot be loaded as one saved model: {error}") from None
+        name = split_spec(spec)[0]
+        if name not in model_names() and (model is None or split_spec(spec_of(model))[0] != name):
+            raise UserError(f"{path} holds the model {spec!r}; load it with model={name!r}.")
+        recommender = cls(spec, **facts["settings"])
+        recommender._engine.restore(arrays)
+        return recommender
+
+
+def _ids(values: Iterable[str | int]) -> list[str]:
+    return [values] if isinstance(values, str) else list(map(str, values))

@@ -36,6 +36,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     from_event: Annotated[int, msgspec.Meta(ge=1, lt=2**31)] = 1
     window: Duration = Duration(DAY)
     session_gap: Duration = Duration(30 * MINUTE)
+    forget_users: Duration | None = None
+    forget_items: Duration | None = None
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
 
     def __post_init__(self) -> None:

@@ -51,10 +51,7 @@ class Frigo2017(Study):
             raise UserError(
                 "--suite frigo2017 runs both the true order and the shuffled one; drop --shuffle."
             )
-        return replace(
-            reading,
-            min_item_count=reading.min_item_count if reading.min_item_count > 1 else self._FEWEST_ITEM_EVENTS,
-        )
+        return replace(reading, min_item_count=reading.min_item_count or self._FEWEST_ITEM_EVENTS)
 
     def observe(self, outcomes: Outcomes) -> None:
         self._count_later(self._later, outcomes)

@@ -66,6 +66,24 @@ def parse_instant(text: str) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
 
 
+def parse_period(since: str | None, until: str | None) -> range:
+    def bound(text: str | None, default: int) -> int:
+        try:
+            return (
+                default
+                if text is None
+                else int(text)
+                if text.isdecimal() and len(text) >= 12
+                else parse_instant(text)
+            )
+        except ValueError:
+            raise UserError(
+                f"{text!r} is not a time; write it like 2024-03-01, 2024-03-01T12:00Z or epoch ms."
+            ) from None
+
+    return range(bound(since, ALL_TIME.start), bound(until, ALL_TIME.stop))
+
+
 def roughly(milliseconds: float) -> str:
     """A length of time, in the largest unit up to days that it fills."""
     unit = next((unit for unit, size in _UNITS.items() if size <= min(milliseconds, DAY)), "s")

@@ -34,11 +34,14 @@ def free_port(wanted: int = 0) -> int:
 
 
 @contextmanager
-def local_broker(port: int, data: Path) -> Iterator[subprocess.Popen[bytes]]:
-    """Yields once the broker takes clients, and stops it cleanly afterwards. `data` keeps its topics."""
+def local_broker(port: int, data: Path, more: str = "") -> Iterator[subprocess.Popen[bytes]]:
+    """Yields once the broker takes clients, and stops it cleanly afterwards. `data` keeps its topics.
+
+    `more` has lines for Kafka's properties file, which override ours.
+    """
     free_port(port)
     java = [*java_command(), *_JVM_OPTIONS]
-    _configure(port, data)
+    _configure(port, data, more)
     log = data / "kafka.log"
     with log.open("wb") as output:
         if not (data / "topics" / "meta.properties").exists():
@@ -80,9 +83,9 @@ def failure(data: Path) -> JobError:
     return JobError("\n".join([f"Kafka failed; its log is {log}.", *lines[:3]]))
 
 
-def _configure(port: int, data: Path) -> None:
+def _configure(port: int, data: Path, more: str) -> None:
     data.mkdir(parents=True, exist_ok=True)
     if any(data.iterdir()) and not (data / "kafka.properties").exists():
         raise UserError(f"{data} holds other files. Give --data a new or empty folder.")
-    template = Template((files(__package__) / "server.properties").read_text("utf-8"))
+    template = Template((files(__package__) / "server.properties").read_text("utf-8") + more)
     (data / "kafka.properties").write_text(template.substitute(port=port, controller_port=free_port()))

@@ -1,4 +1,4 @@
-"""The commands that describe: a log, or the models."""
+"""The commands that examine a log or a model."""
 
 import json
 import logging
@@ -48,8 +48,9 @@ def profile(files: tuple[Path, ...], as_json: bool, out: Path | None, **options:
 def models(name: str | None, as_json: bool) -> None:
     """List the models with their parameters and defaults, or explain the model NAME."""
     from streamjob.models import describe_model, model_names
+    from streamjob.plugins import installed_names
 
-    described = [describe_model(each) for each in ([name] if name else model_names())]
+    described = [describe_model(each) for each in ([name] if name else model_names() + installed_names())]
     if as_json:
         click.echo(json.dumps(described))
         return
@@ -63,3 +64,20 @@ def models(name: str | None, as_json: bool) -> None:
             f"Parameters: {', '.join(defaults) or 'none'}",
         ]:
             click.echo(f"    {line}".rstrip())
+
+
+@click.command()
+@click.argument("spec")
+def check(spec: str) -> None:
+    """Run the checks that every model must pass on the model SPEC, such as my_module.MyModel."""
+    from streamjob.checks import verdicts
+
+    failures = 0
+    words = {True: "passed", False: "FAILED", None: "skipped"}
+    for verdict in verdicts(spec):
+        click.echo(f"{words[verdict.passed]:8}{verdict.check}")
+        if verdict.passed is False:
+            click.echo(f"{'':8}{verdict.advice}")
+            failures += 1
+    if failures:
+        raise click.ClickException(f"{failures} checks failed.")

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -21,6 +22,7 @@ _OTHER_ORDERS = {
     "dcg_shuffled": "shuffled",
     "dcg_shuffled_from_10th": "from 10th",
 }
+_DETAILS = ("", "_low", "_high", "_p", "_new", "_returning")
 _SPREADS = {"r_y_sd": "sd R_y", "r_s_sd": "sd R_s"}
 
 log = logging.getLogger(__name__)
@@ -36,7 +38,7 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
         yield lambda done: progress.update(task, completed=done)
 
 
-def show(tally: Tally, as_json: bool) -> None:
+def show(tally: Tally, as_json: bool, details: bool = False) -> None:
     summary = tally.summary()
     for row in summary["models"]:
         if row["diverged"]:
@@ -47,9 +49,12 @@ def show(tally: Tally, as_json: bool) -> None:
         click.echo(json.dumps(summary))
         return
     console = standard_output()
-    console.print(_leaderboard(summary, tally.settings))
+    console.print(leaderboard(summary, tally.settings))
     for line in _footnotes(summary, tally.settings):
         console.print(line)
+    for table in _details(summary, tally.settings) if details else ():
+        console.print()
+        console.print(table)
 
 
 def standard_output() -> Console:
@@ -60,35 +65,77 @@ def standard_output() -> Console:
 
 
 def new_table(label: str, *numbers: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    is_narrow = shutil.get_terminal_size((200, 0)).columns < 90
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0 if is_narrow else 1)
+    )
     table.add_column(label, overflow="fold")
     for title in numbers:
         table.add_column(title, justify="right", no_wrap=True)
     return table
 
 
-def _leaderboard(summary: dict[str, Any], settings: Settings) -> Table:
-    rows, best = summary["models"], summary.get("best_popularity", {})
-    titles: dict[str, str] = {}
-    if settings.runs_ranking:
-        others = _OTHER_ORDERS if "best_popularity" in summary else {"mrr": "MRR", "hit_rate": "hit rate"}
-        titles |= {"dcg": f"DCG@{settings.top_k}", **others}
-    if settings.runs_sessions:
-        titles |= {"r_y": "R_y", "r_s": "R_s"} | (_SPREADS if "r_s_sd" in rows[0] else {})
+def _titles(settings: Settings) -> dict[str, str]:
+    ranking = (
+        {"dcg": f"DCG@{settings.top_k}", "mrr": "MRR", "hit_rate": "hit rate"}
+        if settings.runs_ranking
+        else {}
+    )
+    return ranking | ({"r_y": "R_y", "r_s": "R_s"} if settings.runs_sessions else {})
+
+
+def _in_order(summary: dict[str, Any], settings: Settings) -> list[dict[str, Any]]:
+    return sorted(summary["models"], key=lambda row: (row["diverged"], -(row[settings.leading_figure] or 0)))
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def leaderboard(summary: dict[str, Any], settings: Settings) -> Table:
+    rows, best, leading = (
+        _in_order(summary, settings),
+        summary.get("best_popularity", {}),
+        settings.leading_figure,
+    )
+    first, *others = _titles(settings).items()
+    titles = dict(others)
+    if "best_popularity" in summary and settings.runs_ranking:
+        titles = _OTHER_ORDERS | {name: title for name, title in others if name.startswith("r_")}
+    titles = dict([first, ("margin", "±")]) | titles | (_SPREADS if "r_s_sd" in rows[0] else {})
     table = new_table("model", *titles.values(), "CPU", "state")
-    leading_figure = next(iter(titles))
-    for row in sorted(rows, key=lambda row: (row["diverged"], -(row[leading_figure] or 0))):
-        label = Text(row["model"] + " (diverged)" * row["diverged"])
-        figures = (
-            "-" if row[name] is None else "*" * (best.get(name) == row["model"]) + f"{row[name]:.4f}"
-            for name in titles
+    for row in rows:
+        high = row[f"{leading}_high"]
+        values = row | {"margin": high and max(high - row[leading], row[leading] - row[f"{leading}_low"])}
+        label = Text(row["model"] + {"diverged": " (diverged)", "tied": " (tied)"}.get(row["standing"], ""))
+        figures = ("*" * (best.get(name) == row["model"]) + _number(values[name]) for name in titles)
+        table.add_row(
+            label,
+            *figures,
+            f"{row['seconds'] or 0:.1f}s",
+            filesize.decimal(row["state_bytes"], precision=0) if row["state_bytes"] else "-",
         )
-        table.add_row(label, *figures, f"{row['seconds']:.2f} s", filesize.decimal(row["state_bytes"]))
     return table
+
+
+def _details(summary: dict[str, Any], settings: Settings) -> Iterator[Table]:
+    rows = _in_order(summary, settings)
+    for name, title in _titles(settings).items():
+        table = new_table(title, "all", "low", "high", "p", "new", "returning")
+        for row in rows:
+            table.add_row(Text(row["model"]), *(_number(row[name + suffix]) for suffix in _DETAILS))
+        yield table
+    if settings.runs_sessions:
+        table = new_table("recommended", "coverage", "popularity bias")
+        for row in rows:
+            table.add_row(Text(row["model"]), _number(row["coverage"]), _number(row["popularity_bias"], 2))
+        yield table
 
 
 def _footnotes(summary: dict[str, Any], settings: Settings) -> Iterator[str]:
     yield "{events:,} events, {ranked:,} ranked, {sessions:,} sessions.".format(**summary)
+    tied = any(row["standing"] == "tied" for row in summary["models"])
+    yield "±: of the 95% interval." + " Tied: a paired test cannot tell it from the leader." * tied
     if (share := summary["tied_share"] or 0) >= 0.001:
         yield f"{share:.1%} of events have the same time as their user's previous one."
     if "best_popularity" in summary:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from streamjob.cli.options import output_options, settings_options
+from streamjob.cli.options import details_option, output_options, settings_options
 from streamjob.cli.reading import reading_options
 from streamjob.errors import UserError
 
@@ -20,6 +20,7 @@ _EVENTS, _USERS, _ITEMS, _DAYS = 200_000, 10_000, 2_000, 14
 @reading_options
 @settings_options
 @output_options
+@details_option
 def evaluate(files: tuple[Path, ...], **options: Any) -> None:
     """Evaluate models on a log of events, in CSV or Parquet.
 
@@ -32,6 +33,7 @@ def evaluate(files: tuple[Path, ...], **options: Any) -> None:
 @click.command()
 @settings_options
 @output_options
+@details_option
 def demo(**options: Any) -> None:
     """Evaluate models on a generated news stream."""
     import pyarrow as pa
@@ -67,7 +69,7 @@ def generate(file: Path, events: int, users: int, items: int, days: float, seed:
     log.info("Wrote %s events to %s.", f"{events:,}", file)
 
 
-def _evaluate(source: Any, as_json: bool, out: Path | None, **options: Any) -> None:
+def _evaluate(source: Any, as_json: bool, details: bool, out: Path | None, **options: Any) -> None:
     from streamjob.cli.display import progress_bar, show
     from streamjob.cli.saving import staged, write_figures, write_table
     from streamjob.evaluation import Evaluation
@@ -86,4 +88,4 @@ def _evaluate(source: Any, as_json: bool, out: Path | None, **options: Any) -> N
                 rows = (outcome_rows(outcomes, model, settings) for outcomes in batches for model in models)
                 write_table(stage / "outcomes.parquet", rows)
                 write_figures(stage, evaluation.tally)
-    show(evaluation.tally, as_json)
+    show(evaluation.tally, as_json, details)

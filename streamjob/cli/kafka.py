@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from streamjob.cli.options import job_options, output_options, settings_options
+from streamjob.cli.options import details_option, job_options, output_options
 from streamjob.cli.reading import reading_options
 from streamjob.errors import JobError, UserError
-from streamjob.times import ALL_TIME, parse_instant
+from streamjob.times import parse_period
 
 if TYPE_CHECKING:
     from streamjob.job.topics import Job
@@ -76,13 +76,14 @@ def replay(
     """
     from streamjob.cli.display import progress_bar
     from streamjob.job.item_sending import send_items, warn_of_missing_items
-    from streamjob.job.replay import Replayer, job_state
+    from streamjob.job.replay import Replayer
+    from streamjob.job.sequencing import read_control
     from streamjob.job.topics import Job
     from streamjob.settings import Settings
     from streamjob.sources.log import Reading, read_log
 
     job = Job(broker, name)
-    state = _run(job_state(job))
+    state = run_async(read_control(job))
     settings = Settings.load(**(state.settings if state else {}))
     seed = settings.seed if seed is None else seed
     clicks = read_log(files, Reading(**options), seed, (repeats or settings.repeats) == "drop")
@@ -91,35 +92,18 @@ def replay(
     if replayer.done:
         log.info("The job already has %s of these events.", f"{replayer.done:,}")
     if len(clicks.items):
-        _run(send_items(job, clicks.items))
+        run_async(send_items(job, clicks.items))
         log.info("Sent %s items to %s.", f"{len(clicks.items):,}", job.topic("items"))
-    _run(warn_of_missing_items(job, list(settings.models)))
+    run_async(warn_of_missing_items(job, list(settings.models)))
     with progress_bar("Sending", len(clicks)) as report:
-        _run(replayer.send(speed, report))
+        run_async(replayer.send(speed, report))
     log.info("Sent %s events to %s.", f"{len(clicks) - replayer.done:,}", job.topic("events"))
 
 
 @click.command()
 @job_options
-@settings_options
-@click.option(
-    "--shards", type=click.IntRange(1, 256), default=1, show_default=True, help="Fixed for a job's life."
-)
-def worker(broker: str, name: str, shards: int, threads: int | None, **options: Any) -> None:
-    """Run the job: order, rank and count the events on Kafka.
-
-    Workers with the same --job share the work, and need the same settings.
-    """
-    from streamjob.job.topics import Job
-    from streamjob.job.worker import run_worker
-    from streamjob.settings import Settings
-
-    _run(run_worker(Job(broker, name), Settings.load(**options), shards, threads))
-
-
-@click.command()
-@job_options
 @output_options
+@details_option
 @click.option("--wait", is_flag=True, help="First wait until all that has been sent is counted.")
 @click.option(
     "--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up waiting after this long."
@@ -135,6 +119,7 @@ def metrics(
     broker: str,
     name: str,
     as_json: bool,
+    details: bool,
     out: Path | None,
     wait: bool,
     timeout: float | None,
@@ -151,18 +136,18 @@ def metrics(
     from streamjob.job.results import input_ends, read_figures, wait_for
     from streamjob.job.topics import Job
 
-    job, period = Job(broker, name), range(_instant(since, ALL_TIME.start), _instant(until, ALL_TIME.stop))
+    job, period = Job(broker, name), parse_period(since, until)
     if outcomes and out:
         raise UserError("--outcomes prints to standard output, and cannot be used with --out.")
     if wait:
-        ends = _run(input_ends(job))
+        ends = run_async(input_ends(job))
         with progress_bar("Waiting", sum(ends)) as report:
-            _run(wait_for(job, ends, timeout, report))
+            run_async(wait_for(job, ends, timeout, report))
     if outcomes:
-        _run(_print_outcomes(job, period))
+        run_async(_print_outcomes(job, period))
         return
 
-    tally, progress = _run(read_figures(job, period))
+    tally, progress = run_async(read_figures(job, period))
     if late := progress.coverage.late:
         log.warning("Late events, counted at the stream's clock: %s.", f"{late:,}")
     if letters := progress.coverage.dead_letters:
@@ -172,7 +157,7 @@ def metrics(
     if out:
         with staged(out) as stage:
             write_figures(stage, tally)
-    show(tally, as_json)
+    show(tally, as_json, details)
 
 
 async def _print_outcomes(job: "Job", period: range) -> None:
@@ -184,18 +169,7 @@ async def _print_outcomes(job: "Job", period: range) -> None:
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
 
 
-def _instant(text: str | None, default: int) -> int:
-    if text is None:
-        return default
-    try:
-        return int(text) if text.isdecimal() and len(text) >= 12 else parse_instant(text)
-    except ValueError:
-        raise UserError(
-            f"{text!r} is not a time; write it like 2024-03-01, 2024-03-01T12:00Z or epoch ms."
-        ) from None
-
-
-def _run(work: Coroutine[Any, Any, T]) -> T:
+def run_async(work: Coroutine[Any, Any, T]) -> T:
     import asyncio
 
     from aiokafka.errors import KafkaError, ProducerFenced

@@ -3,10 +3,12 @@ from typing import Any
 
 import click
 
-from streamjob.cli.describing import models, profile
+from streamjob.cli.describing import check, models, profile
 from streamjob.cli.download import download
 from streamjob.cli.files import demo, evaluate, generate
-from streamjob.cli.kafka import broker, metrics, replay, worker
+from streamjob.cli.kafka import broker, metrics, replay
+from streamjob.cli.tuning import tune
+from streamjob.cli.working import configure, worker
 from streamjob.errors import JobError, UserError
 
 
@@ -44,5 +46,19 @@ def main() -> None:
     notes.propagate = False
 
 
-for command in (demo, evaluate, profile, models, generate, download, broker, replay, worker, metrics):
+for command in (
+    demo,
+    evaluate,
+    profile,
+    tune,
+    models,
+    check,
+    generate,
+    download,
+    broker,
+    replay,
+    worker,
+    configure,
+    metrics,
+):
     main.add_command(command)

@@ -54,6 +54,8 @@ settings_options = together(
     click.option("--from-event", type=int, metavar="N", help="Rank only from each user's N-th event on."),
     click.option("--window", metavar="DURATION", help="The length of a metric window.  [default: 1d]"),
     stream_options,
+    click.option("--forget-users", metavar="DURATION", help="Forget a user who is idle for this long."),
+    click.option("--forget-items", metavar="DURATION", help="Forget an item that is unread for this long."),
     click.option("--threads", type=click.IntRange(min=1), help="Models run at once.  [default: all cores]"),
     click.option(
         "--config", type=click.Path(path_type=Path), help="A TOML file of settings; flags override it."
@@ -63,6 +65,10 @@ settings_options = together(
 output_options = together(
     click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the leaderboard."),
     click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="A folder for the results."),
+)
+
+details_option = click.option(
+    "--details", is_flag=True, help="Also show intervals, tests, new and returning users, and coverage."
 )
 
 job_options = together(

@@ -58,7 +58,6 @@ reading_options = together(
         "--min-item-count",
         metavar="N",
         type=click.IntRange(min=1),
-        default=1,
         help="Keep only items with N events or more in the whole log.",
     ),
     click.option("--shuffle", is_flag=True, help="Permute the events over the same times."),

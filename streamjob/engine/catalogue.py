@@ -4,22 +4,25 @@ An item gets its number when it becomes a candidate: when it first occurs, or it
 passes. So the candidates as of any event are the numbers below a count.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamjob.engine.compiler import kernel
+from streamjob.engine.forgetting import GONE, Survivors
 from streamjob.engine.hashing import mix
 from streamjob.engine.ids import Ids
-from streamjob.engine.state import Array, grown, zeros
+from streamjob.engine.state import Array, counter, grown, zeros
 from streamjob.events import NEVER
 
 NO_CATEGORY = 0
 
 FACTS = np.dtype([("category", "i8"), ("published", "i8"), ("withdrawn", "i8")], align=True)
 _UNKNOWN = np.array((NO_CATEGORY, NEVER, NEVER), FACTS)
+# A serial number is never used again. `active` is the time of the last read, or of `arrived`.
+_LIFE = np.dtype([("serial", "i8"), ("arrived", "i8"), ("active", "i8")], align=True)
 
 
 class Metadata(NamedTuple):
@@ -66,12 +69,22 @@ class Catalogue(NamedTuple):
     ids: Ids
     tiebreaks: Array  # by item: of two equal scores, the higher tiebreak comes first
     facts: Array  # by item
+    lives: Array  # by item
+    serials: Array  # how many have been given
     metadata: Metadata
     seed: int
 
     @classmethod
     def empty(cls, seed: int) -> "Catalogue":
-        return cls(Ids.empty(), zeros(0, np.int64), zeros(0, FACTS), Metadata.empty(), seed)
+        return cls(
+            Ids.empty(),
+            zeros(0, np.int64),
+            zeros(0, FACTS),
+            zeros(0, _LIFE),
+            counter(0),
+            Metadata.empty(),
+            seed,
+        )
 
     def updated(self, items: pa.RecordBatch) -> tuple["Catalogue", Array]:
         """With rows of the ITEMS schema applied; and the candidates that they name."""
@@ -87,29 +100,59 @@ class Catalogue(NamedTuple):
         """
         old = self.ids.total
         due = self.metadata.take_due(times[-1]) if len(times) else times
+        if len(due):
+            before_rows = np.searchsorted(times, self.metadata.facts["published"][due])
+            order = np.insert(np.arange(len(items)), before_rows, len(items) + np.arange(len(due)))
+            is_read, items = (
+                order < len(items),
+                pa.concat_arrays([items, self.metadata.texts(due)]).take(order),
+            )
+            times = np.insert(times, before_rows, times[before_rows])
+        ids, numbers = self.ids.number(items)
+        catalogue = self._with(ids, old)
+        _note(catalogue, old, numbers, times)
         if not len(due):
-            ids, numbers = self.ids.number(items)
-            return self._with(ids, old), numbers, np.zeros(len(items), np.int32)
-        before_rows = np.searchsorted(times, self.metadata.facts["published"][due])
-        order = np.insert(np.arange(len(items)), before_rows, len(items) + np.arange(len(due)))
-        ids, numbers = self.ids.number(pa.concat_arrays([items, self.metadata.texts(due)]).take(order))
-        is_event = order < len(items)
-        candidates = np.maximum.accumulate(np.where(is_event, 0, numbers + 1))
-        return self._with(ids, old), numbers[is_event], candidates[is_event]
+            return catalogue, numbers, np.zeros(len(items), np.int32)
+        return catalogue, numbers[is_read], np.maximum.accumulate(np.where(is_read, 0, numbers + 1))[is_read]
+
+    def keeping(self, items: Survivors) -> "Catalogue":
+        """What was said of the others goes too, unless it withdraws them."""
+        gone = self.ids.texts().filter(items.new[:-1] == GONE).cast(pa.string())
+        stays = np.ones(self.metadata.ids.total + 1, np.bool_)
+        stays[self.metadata.ids.find(gone)] = False
+        withdrawn = self.metadata.facts["withdrawn"][: len(stays) - 1] != NEVER
+        described = Survivors.of(stays[:-1] | withdrawn)
+        metadata = self.metadata._replace(
+            ids=self.metadata.ids.keeping(described.old),
+            facts=described.rows(self.metadata.facts),
+            due=described.rows(self.metadata.due),
+        )
+        rows: dict[str, Any] = {
+            name: items.rows(getattr(self, name)) for name in ("tiebreaks", "facts", "lives")
+        }
+        return self._replace(ids=self.ids.keeping(items.old), metadata=metadata, **rows)
 
     def _with(self, ids: Ids, old: int) -> "Catalogue":
         """Give rows to the items of `ids` from number `old` on."""
         new = slice(old, ids.total)
-        tiebreaks, facts = grown(self.tiebreaks, ids.total), grown(self.facts, ids.total)
-        _tiebreaks(ids.hashes[new], self.seed, tiebreaks[new])
+        tiebreaks, facts, lives = (
+            grown(array, ids.total) for array in (self.tiebreaks, self.facts, self.lives)
+        )
         facts[new] = _UNKNOWN
-        if self.metadata.ids.total:
+        if self.metadata.ids.total and ids.total > old:
             known = self.metadata.ids.find(ids.texts()[new].cast(pa.string()))
             facts[new][known >= 0] = self.metadata.facts[known[known >= 0]]
-        return Catalogue(ids, tiebreaks, facts, self.metadata, self.seed)
+        return self._replace(ids=ids, tiebreaks=tiebreaks, facts=facts, lives=lives)
 
 
 @kernel
-def _tiebreaks(hashes: Array, seed: int, tiebreaks: Array) -> None:
-    for index in range(len(hashes)):
-        tiebreaks[index] = mix(seed, hashes[index])
+def _note(catalogue: Catalogue, new: int, numbers: Array, times: Array) -> None:
+    """The numbers from `new` on occur for the first time, in order."""
+    for row in range(len(numbers)):
+        life = catalogue.lives[numbers[row]]
+        life.active = times[row]
+        if numbers[row] == new:
+            catalogue.tiebreaks[new] = mix(catalogue.seed, catalogue.ids.hashes[new])
+            life.serial, life.arrived = catalogue.serials[0], times[row]
+            catalogue.serials[0] += 1
+            new += 1

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamjob.engine.columns import ByItem
 from streamjob.engine.compiler import kernel
 from streamjob.engine.outcomes import Exposure
-from streamjob.engine.state import Array, ByItem, Sizes, reserved
+from streamjob.engine.state import Array, reserved
+from streamjob.engine.stream import Stream
 
 
 class Exposures(NamedTuple):
@@ -17,13 +19,19 @@ class Exposures(NamedTuple):
     def empty(cls, models: int) -> "Exposures":
         return cls(ByItem.empty(np.int64), ByItem.empty(np.bool_, models))
 
-    def add(self, sizes: Sizes, events: Array, picks: Array, candidates: int) -> tuple["Exposures", Exposure]:
+    def add(self, stream: Stream, events: Array, picks: Array) -> tuple["Exposures", Exposure]:
         """`picks` is by model, event and slot."""
-        table = reserved(self, sizes)
+        table = reserved(self, stream.sizes(0))
+        catalogue = stream.catalogue
         sums, is_first = np.zeros((2, len(picks)), np.int64), np.zeros(picks.shape, np.bool_)
         of_reads = _add(table, events, picks, sums, is_first)
-        firsts = [items[flags].tolist() for items, flags in zip(picks, is_first, strict=True)]
-        return table, Exposure(candidates, of_reads, sums[0].tolist(), sums[1].tolist(), firsts)
+        firsts = [
+            catalogue.lives["serial"][items[flags]].tolist()
+            for items, flags in zip(picks, is_first, strict=True)
+        ]
+        return table, Exposure(
+            int(catalogue.serials[0]), of_reads, sums[0].tolist(), sums[1].tolist(), firsts
+        )
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamjob.engine import seen
 from streamjob.engine.compiler import inline, kernel
+from streamjob.engine.forgetting import GONE, Survivors
 from streamjob.engine.hashing import hash_text
 from streamjob.engine.ids import Texts
 from streamjob.engine.seen import Seen
@@ -100,6 +101,21 @@ class Histories(NamedTuple):
         """Whether each of these users' sessions could still get another event."""
         pauses = self.stream["time"][0] - self.users["last_time"][users]
         return (self.users["session"][users] == sessions) & (pauses <= max(self.session_gap, _LONGEST_PAUSE))
+
+    def have_any(self, items: Survivors, users: int) -> Array:
+        """Whether each user has had one of these items."""
+        owners, places = self.seen.lists.entries()
+        return np.bincount(owners[items.new[self.seen.lists.values[places]] != GONE], minlength=users) > 0
+
+    def keeping(self, users: Survivors, items: Survivors) -> "Histories":
+        """Each of these users has had one of these items."""
+        table, records = self.seen.keeping(users, items), users.rows(self.users)
+        spans, last = table.lists.spans, items.new[records["last_item"]]
+        records["last_item"] = np.where(
+            last == GONE, table.lists.values[spans["start"] + spans["length"] - 1], last
+        )
+        self.stream["candidates"] = len(items.old)
+        return self._replace(seen=table, users=records)
 
 
 @kernel

@@ -77,6 +77,13 @@ class Ids(NamedTuple):
             self.size,
         )
 
+    def keeping(self, numbers: Array) -> "Ids":
+        return Ids.empty().number(self.texts().take(numbers).cast(pa.string()))[0]
+
+    def blank(self, number: int) -> None:
+        """Unlink an id from its number. If the id comes again, it gets a new one."""
+        self.utf8[self.offsets[number] : self.offsets[number + 1]] = 0xFF  # which no text has
+
 
 @kernel
 def _number(ids: Ids, texts: Texts, numbers: Array, adds: bool) -> None:

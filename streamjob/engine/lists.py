@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from streamjob.engine.compiler import inline, view
-from streamjob.engine.state import Array, grown, zeros
+from streamjob.engine.forgetting import GONE, Survivors
+from streamjob.engine.state import Array, counter, grown, zeros
 
 _FIRST_CAPACITY = 4
 _SPAN = np.dtype([("start", "i8"), ("length", "i8")], align=True)
@@ -27,6 +28,32 @@ class Lists(NamedTuple):
         places = 4 * (int(self.total[0]) + more_values)
         values = grown(self.values, places, int(self.used[0]))
         return self._replace(spans=grown(self.spans, lists), values=values)
+
+    @classmethod
+    def of(cls, owners: Array, values: Array) -> "Lists":
+        """`owners` is in order, and has each value's list."""
+        lengths = np.bincount(owners)
+        capacities = np.where(lengths > 0, np.maximum(1 << np.frexp(lengths - 1)[1], _FIRST_CAPACITY), 0)
+        spans = zeros(len(lengths), _SPAN)
+        spans["start"], spans["length"] = np.cumsum(capacities) - capacities, lengths
+        lists = cls(
+            spans, zeros(int(capacities.sum()), values.dtype), counter(capacities.sum()), counter(len(values))
+        )
+        lists.values[lists.entries()[1]] = values
+        return lists
+
+    def entries(self) -> tuple[Array, Array]:
+        """For each value, in order: its list, and its place in `values`."""
+        starts, lengths = self.spans["start"], self.spans["length"]
+        owners = np.repeat(np.arange(len(lengths)), lengths)
+        return owners, np.arange(len(owners)) + (starts - np.cumsum(lengths) + lengths)[owners]
+
+    def keeping(self, owners: Survivors, values: Survivors) -> tuple["Lists", Array]:
+        """For lists of numbers. Also returns the old place of each value that stays."""
+        old_owners, places = self.entries()
+        new_owners, new_values = owners.new[old_owners], values.new[self.values[places]]
+        stays = (new_owners != GONE) & (new_values != GONE)
+        return Lists.of(new_owners[stays], new_values[stays]), places[stays]
 
 
 @inline

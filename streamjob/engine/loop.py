@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamjob.engine.bar import UNLISTED, bar_at, open_bar
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import NO_ITEM, Event
@@ -28,6 +30,21 @@ class Sheet(NamedTuple):
     recommended: Array  # a column for each slot; none where the session protocol is off
     success: Array
     first_success: Array
+
+    @classmethod
+    def empty(cls, top_k: int, ranked: Array, slots: int, models: int) -> "Sheet":
+        """With a first axis for the models, which `of_model` takes off."""
+        shape = (models, len(ranked))
+        picks = np.full((*shape, slots), NO_ITEM, np.int32)
+        return cls(
+            top_k, ranked, np.zeros(shape, np.int32), picks, np.zeros(shape, "?"), np.zeros(shape, "?")
+        )
+
+    def of_model(self, model: int) -> "Sheet":
+        return Sheet._make([self.top_k, self.ranked, *(column[model] for column in self[2:])])
+
+    def part(self, rows: slice) -> "Sheet":
+        return Sheet._make([self.top_k, *(column[rows] for column in self[1:])])
 
 
 def test_then_train(state: RunState, context: Context, events: Array, sheet: Sheet) -> None:
@@ -59,10 +76,13 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
                 note_recommendation(state.successes, event, item)
 
 
-def pick_best(model: Any, query: Query, wanted: int) -> int:
+def pick_best(model: Any, query: Query, wanted: int, excluded: Array) -> int:
     """Leave the head of the user's list in the scratch's picks, and return its length."""
     mark_seen(query)
-    return scan(model, query, open_bar(query, wanted)).found
+    bar, scratch = open_bar(query, wanted), query.context.scratch
+    for item in excluded:
+        scratch.offered[item] = scratch.cursor[0].round  # so an offer of it is taken for a second one
+    return scan(model, query, bar).found
 
 
 def revise_all(model: Any, query: Query, items: Array) -> None:

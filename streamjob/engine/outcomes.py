@@ -1,11 +1,13 @@
 """What the engine finds for a batch of events. Every figure derives from these."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import add
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import astuple
 
 from streamjob.engine.state import Array
 
@@ -46,6 +48,10 @@ class Exposure(msgspec.Struct):
     popularity: list[int]  # of those
     firsts: list[list[int]]  # the items that this shard had not recommended before, by serial number
 
+    def then(self, later: "Exposure") -> "Exposure":
+        by_model = (list(map(add, *pair)) for pair in zip(astuple(self)[2:], astuple(later)[2:], strict=True))
+        return Exposure(later.candidates, self.popularity_of_reads + later.popularity_of_reads, *by_model)
+
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -62,14 +68,6 @@ class Outcomes:
 
     def __len__(self) -> int:
         return len(self.position)
-
-    def __getitem__(self, rows: slice) -> "Outcomes":
-        columns = {
-            name: column[..., rows] for name, column in self.marks._asdict().items() if name != "diverged"
-        }
-        marks = self.marks._replace(**columns)
-        columns = {name: getattr(self, name)[rows] for name in ("position", "nth", "user", "item")}
-        return replace(self, **columns, marks=marks, picks=self.picks[:, rows])
 
     @property
     def slots(self) -> int:

@@ -1,6 +1,6 @@
 """A hash table from pairs of numbers, such as (user, item), to integers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,17 @@ class Pairs(NamedTuple):
         _refill(pairs, self.slots, kept)
         return pairs
 
+    @classmethod
+    def of(cls, firsts: Array, seconds: Array, values: Array) -> "Pairs":
+        slots = np.empty(len(values), _SLOT)
+        slots["key"], slots["value"] = _key(firsts.astype(np.int64), seconds), values
+        return cls(slots, zeros(1, np.int64)).rebuilt(np.ones(len(slots), np.bool_), 0)
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        """What `of` takes."""
+        slots = self.slots[self.slots["key"] != 0]
+        return (slots["key"] >> 32) - 1, slots["key"] & 0xFFFFFFFF, slots["value"]
+
 
 @inline
 def get(pairs: Pairs, first: int, second: int) -> int:
@@ -55,7 +66,7 @@ def put(pairs: Pairs, first: int, second: int, value: int) -> None:
 
 
 @inline
-def _key(first: int, second: int) -> int:
+def _key(first: Any, second: Any) -> Any:
     return (first + 1) << 32 | second
 
 

@@ -43,6 +43,8 @@ class Context(NamedTuple):
     seen: Seen
     tiebreaks: Array  # by item: of two equal scores, the higher tiebreak comes first
     facts: Array  # by item: category, published, withdrawn
+    lives: Array  # by item: arrived
+    guest: Array  # the latest items, in order, of a user who is not known
     withdrawals: int  # no more items than this are withdrawn
     scratch: Scratch
     hides_seen: bool

@@ -1,7 +1,7 @@
 """One model with its state, its working memory and its compiled loop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numba
@@ -9,12 +9,14 @@ import numpy as np
 
 from streamjob.engine import loop
 from streamjob.engine.compiler import specialised
+from streamjob.engine.forgetting import Sweep, swept
 from streamjob.engine.hashing import named_seed
 from streamjob.engine.histories import Histories
 from streamjob.engine.loop import RunState, Sheet
 from streamjob.engine.model import Model
-from streamjob.engine.query import Context, Query, Scratch
-from streamjob.engine.state import Array, Sizes, named_arrays, reserved, zeros
+from streamjob.engine.query import Query, Scratch
+from streamjob.engine.state import Array, Sizes, named_arrays, reserved, restored, zeros
+from streamjob.engine.stream import Stream
 from streamjob.engine.successes import Successes
 
 
@@ -39,31 +41,48 @@ class Runner:
             self.state = self.state._replace(successes=successes)
         self.scratch = self.scratch.with_room(sizes.items, slots)
 
-    def run(self, sizes: Sizes, context: Context, events: Array, sheet: Sheet) -> None:
-        context = context._replace(scratch=self.scratch)
+    def run(self, stream: Stream, events: Array, sheet: Sheet) -> None:
+        context = stream.context()._replace(scratch=self.scratch)
         if not self._test_then_train.signatures:  # type: ignore[attr-defined]
             self._test_then_train(self.state, context, events[:0], sheet)  # compiling is not the model's time
         began, stride = time.thread_time(), self.model.stride
         for start in range(0, len(events), stride):
             rows = slice(start, start + stride)
-            self.reserve(sizes._replace(events=len(events[rows])))
-            part = Sheet(sheet.top_k, *(column[rows] for column in sheet[1:]))
-            self._test_then_train(self.state, context, events[rows], part)
+            self.reserve(stream.sizes(len(events[rows])))
+            self._test_then_train(self.state, context, events[rows], sheet.part(rows))
         self.seconds = time.thread_time() - began
 
-    def revise(self, sizes: Sizes, query: Query, items: Array) -> None:
+    def revise(self, stream: Stream, items: Array) -> None:
         if len(items) and type(self.model).revise is not Model.revise:
-            self.reserve(sizes)
-            self._kernel(loop.revise_all)(self.state.model, query, items)
+            self.reserve(stream.sizes(len(items)))
+            self._kernel(loop.revise_all)(self.state.model, stream.query(-1), items)
 
-    def best(self, query: Query, wanted: int) -> Array:
+    def best(self, stream: Stream, user: str, query: Query, wanted: int, excluded: Array) -> Array:
         """The head of a user's list, as picks."""
         wanted = min(wanted, query.candidates)
         self.scratch = self.scratch.with_room(query.candidates, wanted)
         if self.state.diverged[0] or not wanted:
             return self.scratch.picks[:0]
         query = query._replace(context=query.context._replace(scratch=self.scratch))
-        return self.scratch.picks[: self._kernel(loop.pick_best)(self.state.model, query, wanted)]
+        return self.scratch.picks[: self._kernel(loop.pick_best)(self.state.model, query, wanted, excluded)]
+
+    def sweep(self, before: Stream, after: Stream, sweep: Sweep) -> None:
+        self.state, self.scratch = swept(self.state, sweep), Scratch.empty()
+        self.reserve(after.sizes(0))
+
+    def erase(self, users: list[str]) -> None:
+        """The tables know users only by number, so the next sweep is enough."""
+
+    @property
+    def can_be_stored(self) -> bool:
+        return True
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return named_arrays(self.state, name)
+
+    def restore(self, name: str, arrays: Mapping[str, Array], stream: Stream) -> None:
+        self.state, self.scratch = restored(self.state, name, arrays), Scratch.empty()
+        self.reserve(stream.sizes(0))
 
     def reserve(self, sizes: Sizes) -> None:
         self.state = self.state._replace(model=reserved(self.state.model, sizes))

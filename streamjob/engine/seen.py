@@ -9,6 +9,7 @@ import numpy as np
 
 from streamjob.engine import pairs
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Survivors
 from streamjob.engine.lists import Lists, extend
 from streamjob.engine.pairs import Pairs
 from streamjob.engine.state import Sizes
@@ -27,6 +28,13 @@ class Seen(NamedTuple):
 
     def reserve(self, sizes: Sizes) -> "Seen":
         return Seen(self.lists.with_room(sizes.users, sizes.events), self.tail.with_room(sizes.events))
+
+    def keeping(self, users: Survivors, items: Survivors) -> "Seen":
+        lists, _ = self.lists.keeping(users, items)
+        owners, places = lists.entries()
+        indices = places - lists.spans["start"][owners]
+        late = indices >= HEAD
+        return Seen(lists, Pairs.of(owners[late], lists.values[places[late]], indices[late]))
 
 
 @inline

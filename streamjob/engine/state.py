@@ -42,32 +42,14 @@ def grown(array: Array, length: int, used: int | None = None) -> Array:
     return longer
 
 
-class ByItem(NamedTuple):
-    """`width` values for each item, which start at 0."""
-
-    values: Array
-    width: int
-
-    @classmethod
-    def empty(cls, dtype: DTypeLike, width: int = 1) -> "ByItem":
-        return cls(zeros(0, dtype), width)
-
-    def reserve(self, sizes: Sizes) -> "ByItem":
-        return self._replace(values=grown(self.values, sizes.items * self.width))
+def copied(array: Array) -> Array:
+    copy = zeros(len(array), array.dtype)
+    copy.view(np.uint8)[:] = np.ascontiguousarray(array).view(np.uint8)
+    return copy
 
 
-class ByUser(NamedTuple):
-    """`width` values for each user, which start at 0."""
-
-    values: Array
-    width: int
-
-    @classmethod
-    def empty(cls, dtype: DTypeLike, width: int = 1) -> "ByUser":
-        return cls(zeros(0, dtype), width)
-
-    def reserve(self, sizes: Sizes) -> "ByUser":
-        return self._replace(values=grown(self.values, sizes.users * self.width))
+def counter(value: Any) -> Array:
+    return np.array([value], np.int64)
 
 
 def reserved(state: State, sizes: Sizes) -> State:
@@ -92,9 +74,7 @@ def named_arrays(state: Any, name: str) -> dict[str, Array]:
 def restored(state: Any, name: str, arrays: Mapping[str, Array]) -> Any:
     """`state` with copies of the arrays that `named_arrays` gave."""
     if isinstance(state, np.ndarray):
-        copy = zeros(len(arrays[name]), state.dtype)
-        copy[:] = arrays[name]
-        return copy
+        return copied(arrays[name].view(state.dtype))
     parts = {key: restored(getattr(state, key), f"{name}.{key}", arrays) for key in _stored_fields(state)}
     return state._replace(**parts) if parts else state
 

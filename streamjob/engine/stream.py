@@ -6,14 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from streamjob.engine.catalogue import Catalogue
+from streamjob.engine.forgetting import Survivors, Sweep
 from streamjob.engine.hashing import named_seed
 from streamjob.engine.histories import NO_ITEM, Batch, Histories
 from streamjob.engine.ids import Ids, Texts
 from streamjob.engine.query import Context, Query, Scratch
-from streamjob.engine.state import Sizes
+from streamjob.engine.state import Array, Sizes, counter, zeros
+from streamjob.events import AT_ONCE
 from streamjob.settings import Settings
 
 _NO_SCRATCH = Scratch.empty()  # each runner puts in its own
+_NO_ITEMS = zeros(0, np.int32)
 
 
 class Shard(NamedTuple):
@@ -30,6 +33,7 @@ class Stream(NamedTuple):
     users: Ids
     catalogue: Catalogue
     histories: Histories
+    erasures: Array  # since the last sweep
     hides_seen: bool
 
     @classmethod
@@ -38,6 +42,7 @@ class Stream(NamedTuple):
             Ids.empty(),
             Catalogue.empty(named_seed(settings.seed, "ties")),
             Histories.empty(settings.session_gap, settings.repeats == "drop"),
+            counter(0),
             settings.repeats != "score",
         )
 
@@ -57,17 +62,39 @@ class Stream(NamedTuple):
         categories = self.catalogue.metadata.categories.total + 1
         return Sizes(self.users.total, self.catalogue.ids.total, categories, events)
 
-    def context(self) -> Context:
+    def context(self, guest: Array = _NO_ITEMS) -> Context:
         catalogue = self.catalogue
         withdrawals = int(catalogue.metadata.withdrawals[0])
         seen = self.histories.seen
-        return Context(seen, catalogue.tiebreaks, catalogue.facts, withdrawals, _NO_SCRATCH, self.hides_seen)
+        by_item = catalogue.tiebreaks, catalogue.facts, catalogue.lives
+        return Context(seen, *by_item, guest, withdrawals, _NO_SCRATCH, self.hides_seen)
 
-    def query(self, user: int) -> Query:
-        """As of the last event. `user` is -1 for one who is not known."""
-        last_item, seen_count = NO_ITEM, 0
+    def query(self, user: int, guest: Array = _NO_ITEMS) -> Query:
+        """As of the last event. `user` is -1 for one who is not known, whose items `guest` may have."""
+        last_item, seen_count = int(guest[-1]) if len(guest) else NO_ITEM, 0
         if user >= 0:
             last_item = int(self.histories.users[user]["last_item"])
             seen_count = int(self.histories.seen.lists.spans[user]["length"])
         time, candidates = (int(self.histories.stream[0][field]) for field in ("time", "candidates"))
-        return Query(user, last_item, time, seen_count, candidates, NO_ITEM, self.context())
+        return Query(user, last_item, time, seen_count, candidates, NO_ITEM, self.context(guest))
+
+    def erase(self, users: pa.StringArray) -> None:
+        """From now on these ids are new users. The next sweep drops what the old ones left."""
+        for number in self.users.find(users).tolist():
+            if number >= 0:
+                self.users.blank(number)
+                self.histories.users["last_time"][number] = AT_ONCE
+                self.erasures[0] += 1
+
+    def without_idle(self, users_since: int, items_since: int) -> tuple["Stream", Sweep | None]:
+        """Forget those with no event since these times, erased users, and users with no item left."""
+        sizes = self.sizes(0)
+        users_stay = self.histories.users["last_time"][: sizes.users] >= max(users_since, AT_ONCE + 1)
+        items_stay = self.catalogue.lives["active"][: sizes.items] >= items_since
+        if users_stay.all() and items_stay.all():
+            return self, None
+        items = Survivors.of(items_stay)
+        users = Survivors.of(users_stay & self.histories.have_any(items, sizes.users))
+        histories, catalogue = self.histories.keeping(users, items), self.catalogue.keeping(items)
+        stream = Stream(self.users.keeping(users.old), catalogue, histories, counter(0), self.hides_seen)
+        return stream, Sweep(users, items, histories.seen.lists.spans["length"], users_since)

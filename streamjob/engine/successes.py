@@ -6,6 +6,7 @@ import numpy as np
 
 from streamjob.engine import pairs
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import GONE, Sweep
 from streamjob.engine.histories import Event, Histories
 from streamjob.engine.pairs import Pairs
 from streamjob.engine.state import Array, grown, zeros
@@ -28,6 +29,14 @@ class Successes(NamedTuple):
             kept[kept] = histories.may_go_on(owners[kept], table.slots["value"][kept])
             table = table.rebuilt(kept, 2 * recommendations)
         return Successes(table, grown(self.last_successful, users))
+
+    def sweep(self, sweep: Sweep) -> "Successes":
+        users, items, sessions = self.recommended.entries()
+        users, items = sweep.users.new[users], sweep.items.new[items]
+        stays = (users != GONE) & (items != GONE)
+        return Successes(
+            Pairs.of(users[stays], items[stays], sessions[stays]), sweep.users.rows(self.last_successful)
+        )
 
 
 @inline

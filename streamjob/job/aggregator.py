@@ -1,22 +1,20 @@
-"""Adds up the outcomes of all shards, and publishes the figures."""
+"""Adds up the outcomes of all shards, and says what to publish. It does no I/O."""
 
-import asyncio
 from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
-import numpy as np
-import pyarrow as pa
 
-from streamjob.engine.outcomes import Costs, Marks
+from streamjob.engine.outcomes import Costs
+from streamjob.engine.state import Array
 from streamjob.errors import JobError
-from streamjob.job.clients import Record, commit_all, deadline, producing, read_last, reading
-from streamjob.job.formats import VERSION, Coverage, OutcomesRecord, ProgressRecord
-from streamjob.job.task import Task
+from streamjob.job.clients import Record
+from streamjob.job.formats import REMOVED, VERSION, Coverage, OutcomesRecord, ProgressRecord
+from streamjob.job.outcome_records import marks_of
 from streamjob.job.topics import Job
 from streamjob.metrics.tally import Tally
 from streamjob.settings import Settings
-
-_PUBLISH_SECONDS = 0.2
 
 
 class Turnstile:
@@ -34,97 +32,103 @@ class Turnstile:
         return True
 
 
+@dataclass
+class _Book:
+    """The figures of one configuration."""
+
+    tally: Tally
+    since: int | None  # the stream's clock when it took over from another
+    dropped: int = 0
+    changed_at: dict[int, int] = field(default_factory=dict)  # by window: the offset that last changed it
+
+
 class Aggregator:
     def __init__(self, job: Job, settings: Settings, shards: int) -> None:
+        """`settings` are for records that do not state theirs."""
         self.offset = 0  # of the next record of `outcomes`
         self._topic = job.topic("metrics")
-        self._tally = Tally(settings)
+        self._settings = settings
+        self._books: dict[
+            str, _Book
+        ] = {}  # oldest first; shards reach a new configuration at different times
         self._turnstile = Turnstile()
         self._coverage = [Coverage() for _ in range(shards)]
-        self._dropped = 0
-        self._changed_at: dict[int, int] = {}  # by window: the offset that last changed it
+        self._configs: dict[int, str] = {}  # by shard
 
     def add(self, offset: int, value: bytes) -> None:
         if offset != self.offset:
             raise JobError(
-                f"The aggregator needs offset {self.offset} of the outcomes, which go on at {offset}. "
-                "Records have been removed from them; start a new job with --job NAME."
+                f"The aggregator needs offset {self.offset}, and the outcomes go on at {offset}. {REMOVED}"
             )
         record = OutcomesRecord.decode(value)
-        if record.config != self._tally.settings.id:
-            raise JobError(
-                "The job runs with other settings than this worker's. Start it again to see which."
-            )
         self.offset += 1
-        if self._turnstile.admits(record):
-            self._changed_at |= dict.fromkeys(self._tally.add(_marks(record)), offset)
-            self._dropped += record.dropped
-            if record.seconds:
-                self._tally.usage.add(
-                    Costs(record.seconds, record.state_bytes), record.exposure, record.shard
-                )
-            if record.last:
-                self._coverage[record.shard] = record.coverage
+        if not self._turnstile.admits(record):
+            return
+        if record.config not in self._books:
+            settings = Settings.load(**record.settings) if record.settings else self._settings
+            self._books[record.config] = _Book(Tally(settings), record.since)
+        book, marks = self._books[record.config], marks_of(record)
+        if book.since is not None:
+            # A session belongs to the configuration under which it started.
+            ours = marks.session_start > book.since
+            marks = marks._replace(success=marks.success & ours, new_session=marks.new_session & ours)
+        book.changed_at |= dict.fromkeys(book.tally.add(marks), offset)
+        book.dropped += record.dropped
+        if totals := record.totals:
+            book.tally.usage.add(Costs(totals.seconds, totals.state_bytes), totals.exposure, record.shard)
+        self._configs[record.shard] = record.config
+        if record.last:
+            self._coverage[record.shard] = record.coverage
 
     def updates(self, published_offset: int) -> list[Record]:
         """The windows that have changed since that offset was published, then the progress."""
-        settings = self._tally.settings
-        changed = [start for start, offset in self._changed_at.items() if offset >= published_offset]
-        self._changed_at.clear()
-        config = settings.id
-        stamp = {"version": VERSION, "kind": "window", "config": config}
-        values = {
-            f"{window['model']}/{window['window_start']}": msgspec.json.encode(stamp | window)
-            for window in self._tally.records(changed)
-        }
+        values = {}
+        for config, book in self._books.items():
+            changed = [start for start, offset in book.changed_at.items() if offset >= published_offset]
+            book.changed_at.clear()
+            stamp = {"version": VERSION, "kind": "window", "config": config}
+            for window in book.tally.records(changed):
+                values[f"{config}/{window['model']}/{window['window_start']}"] = msgspec.json.encode(
+                    stamp | window
+                )
         slowest = min(range(len(self._coverage)), key=self._turnstile.expected.__getitem__)
-        values["progress"] = ProgressRecord(
+        config = self._configs.get(slowest) or next(iter(self._books))
+        while (oldest := next(iter(self._books))) != config:
+            del self._books[oldest]
+        book = self._books[config]
+        values[f"{config}/progress"] = ProgressRecord(
             config=config,
-            settings=settings.as_dict(),
+            settings=book.tally.settings.as_dict(),
             coverage=self._coverage[slowest],
-            dropped=self._dropped,
+            dropped=book.dropped,
             outcomes_offset=self.offset,
-            summary=self._tally.summary(),
+            summary=book.tally.summary(),
         ).encode()
-        return [Record(self._topic, value, f"{config}/{key}".encode()) for key, value in values.items()]
+        return [Record(self._topic, value, key.encode()) for key, value in values.items()]
 
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        books: dict[str, Any] = {}
+        arrays: dict[str, Array] = {}
+        for config, book in self._books.items():
+            books[config] = (
+                book.tally.settings.as_dict(),
+                book.since,
+                book.dropped,
+                list(book.changed_at.items()),
+            )
+            arrays |= {f"{config}.{name}": array for name, array in book.tally.arrays().items()}
+        shards = [
+            (self._turnstile.expected[n], each, self._configs.get(n)) for n, each in enumerate(self._coverage)
+        ]
+        return msgspec.to_builtins({"offset": self.offset, "books": books, "shards": shards}), arrays
 
-def _marks(record: OutcomesRecord) -> Marks:
-    models = record.models
-    return Marks(
-        time=np.array(record.time, np.int64),
-        ranked=np.array(record.ranked, np.bool_),
-        tied=np.array(record.tied, np.bool_),
-        new_session=np.array(record.new_session, np.bool_),
-        session_start=np.array(record.session_start, np.int64),
-        # Early records lack these. All their users are then in one group, which gives no interval.
-        returning=np.array(record.returning or [False] * len(record.time), np.bool_),
-        group=np.array(record.group or [0] * len(record.time), np.uint8),
-        rank=np.array([pa.array(model.rank, pa.int32()).fill_null(0) for model in models]),
-        success=np.array([model.success for model in models], np.bool_),
-        first_success=np.array([model.first_success for model in models], np.bool_),
-        diverged=np.array([model.diverged for model in models]),
-    )
-
-
-class AggregatorTask(Task):
-    """The aggregator on the one partition of `outcomes`."""
-
-    def __init__(self, job: Job, aggregator: Aggregator) -> None:
-        self._job = job
-        self._aggregator = aggregator
-
-    async def apply(self, offset: int, value: bytes, committed: bool) -> None:
-        self._aggregator.add(offset, value)
-
-    async def run(self) -> None:
-        """Publish until cancelled. Nothing goes out until the last aggregator's figures are overtaken."""
-        async with producing(self._job, "aggregator") as producer:
-            async with deadline(), reading(self._job, "metrics") as consumer:
-                last = await read_last(consumer)
-            published = ProgressRecord.decode(last).outcomes_offset if last else 0
-            while True:
-                if (offset := self._aggregator.offset) > published:
-                    await commit_all(producer, self._aggregator.updates(published))
-                    published = offset
-                await asyncio.sleep(_PUBLISH_SECONDS)
+    def restore(self, facts: dict[str, Any], arrays: dict[str, Array]) -> None:
+        self.offset = facts["offset"]
+        for config, (settings, since, dropped, changed_at) in facts["books"].items():
+            book = self._books[config] = _Book(
+                Tally(Settings.load(**settings)), since, dropped, dict(changed_at)
+            )
+            book.tally.restore({name.removeprefix(f"{config}."): array for name, array in arrays.items()})
+        for shard, (expected, coverage, config) in enumerate(facts["shards"]):
+            self._turnstile.expected[shard] = tuple(expected)
+            self._coverage[shard], self._configs[shard] = msgspec.convert(coverage, Coverage), config

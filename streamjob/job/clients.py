@@ -22,7 +22,7 @@ class Record(NamedTuple):
     topic: str
     value: bytes
     key: bytes | None = None
-    partition: int = 0
+    partition: int | None = 0  # None for the key's
 
 
 @asynccontextmanager
@@ -106,7 +106,13 @@ async def read_ends(job: Job, kind: str) -> list[int]:
     if not await topic_exists(job, kind):
         return []
     async with reading(job, kind) as consumer:
-        ends = await consumer.end_offsets(list(consumer.assignment()))
+        return await end_offsets(consumer)
+
+
+async def end_offsets(consumer: AIOKafkaConsumer) -> list[int]:
+    """Of each partition that the consumer's topic now has."""
+    (topic,) = {partition.topic for partition in consumer.assignment()}
+    ends = await consumer.end_offsets(partitions_of(consumer, topic))
     return [ends[partition] for partition in sorted(ends)]
 
 
@@ -117,13 +123,15 @@ async def read_all(job: Job, kind: str) -> AsyncIterator[ConsumerRecord]:
             yield record
 
 
-async def read_last(consumer: AIOKafkaConsumer) -> bytes | None:
+async def read_last(consumer: AIOKafkaConsumer, key: bytes | None = None) -> bytes | None:
     """The last committed record of a one-partition topic, found without reading all of it."""
     first, end = await _span(consumer)
     reach = 8
     while end > first:
         start = max(first, end - reach)
-        if values := [record.value async for record in _read_between(consumer, start, end)]:
+        if values := [
+            each.value async for each in _read_between(consumer, start, end) if key in (None, each.key)
+        ]:
             return values[-1]
         end, reach = start, 8 * reach
     return None

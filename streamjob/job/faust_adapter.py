@@ -7,7 +7,8 @@ state in memory, so it goes on from its own offset and not from the group's.
 import asyncio
 import logging
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,7 +37,7 @@ class _Slot:
     task: Task
     running: asyncio.Task[None]
     offset: int = 0  # of the next record to apply
-    committed: int = 0
+    committed: int = -1  # until it is known
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -117,13 +118,25 @@ class _App(faust.App):
         return _Transport(self.conf.broker_consumer, self, loop=self.loop)
 
 
+def _credentials(options: Mapping[str, Any]) -> Any:
+    tls = options.get("ssl_context")
+    if "sasl_mechanism" not in options:
+        return tls and faust.SSLCredentials(tls)
+    username, password = options["sasl_plain_username"], options["sasl_plain_password"]
+    return faust.SASLCredentials(
+        username=username, password=password, ssl_context=tls, mechanism=options["sasl_mechanism"]
+    )
+
+
 class Group:
     """This worker's share of the job: a Faust agent for each topic, and a task for each partition."""
 
     def __init__(self, job: Job, roles: Mapping[str, Callable[[int], Task]]) -> None:
         """`roles` says, for each topic, how to make the task of a partition."""
         self.generation: int | None = None  # None during a rebalance
-        self._leaving = False
+        self.applied_at = time.monotonic()
+        self.left_work = False  # it stopped while a task was still computing
+        self._has_joined = self._leaving = False
         self._roles = roles
         self._slots: dict[TopicPartition, _Slot] = {}
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
@@ -132,7 +145,8 @@ class Group:
             job.name,
             broker=[f"kafka://{server}" for server in job.servers],
             broker_client_id=job.client_options["client_id"],
-            broker_session_timeout=10,
+            broker_credentials=_credentials(job.client_options),
+            broker_session_timeout=8,
             broker_heartbeat_interval=1,
             # Batch training can hold up the fetcher for hours, and aiokafka would leave the group.
             broker_max_poll_interval=_NEVER_SECONDS,
@@ -153,17 +167,21 @@ class Group:
         self._consumer: _Consumer = self.app.consumer
         self._consumer.group = self
 
-    async def run(self, stop: asyncio.Event) -> None:
-        """Work until `stop` is set, or raise what went wrong."""
-        serving, stopping = self._watched(self._serve()), asyncio.create_task(stop.wait())
+    async def run(self, stop: asyncio.Event, *beside: Awaitable[None]) -> None:
+        """Work until `stop` is set, or raise what went wrong, here or in the work `beside`."""
+        others, stopping = (
+            list(map(self._watched, (self._serve(), *beside))),
+            asyncio.create_task(stop.wait()),
+        )
         try:
             endings: list[asyncio.Future[Any]] = [self._failure, stopping]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            stopping.cancel()
-            serving.cancel()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._leave(), _STOP_SECONDS)
+            for task in (stopping, *others):
+                task.cancel()
+            for step in (self._finish, self._leave):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(step(), _STOP_SECONDS)
             self._scratch.cleanup()
         if self._failure.done():
             raise self._failure.result()
@@ -176,12 +194,17 @@ class Group:
             await self._end(self._slots.keys() - assigned)
             for partition in assigned - self._slots.keys():
                 task = self._roles[partition.topic](partition.partition)
-                self._slots[partition] = _Slot(task, self._watched(task.run()))
+                offset = await task.start()
+                self._slots[partition] = _Slot(task, self._watched(task.run()), offset)
         except Exception as error:
             self._fail(error)  # aiokafka would only log it
         names = ", ".join(f"{topic}[{number}]" for topic, number in sorted(assigned))
         log.info("Working on %s.", names or "nothing; standing by")
-        self.generation = None if self._leaving else generation
+        self.generation, self._has_joined = None if self._leaving else generation, True
+
+    def tasks(self) -> list[Task] | None:
+        """None until the first assignment."""
+        return [slot.task for slot in self._slots.values()] if self._has_joined else None
 
     def offsets(self) -> dict[TopicPartition, int]:
         return {partition: slot.offset for partition, slot in self._slots.items()}
@@ -198,13 +221,14 @@ class Group:
                 if message.generation_id != self.generation or message.offset < slot.offset:
                     continue
                 try:
-                    if not slot.offset:
+                    if slot.committed < 0:
                         slot.committed = await self._consumer.call("committed", partition) or 0
-                    await slot.task.apply(message.offset, message.value, message.offset < slot.committed)
+                    is_committed = message.offset < slot.committed
+                    await slot.task.apply(message.offset, message.key, message.value, is_committed)
                 except Exception as error:
                     self._fail(error)
                 else:
-                    slot.offset = message.offset + 1
+                    slot.offset, self.applied_at = message.offset + 1, time.monotonic()
 
     async def _serve(self) -> None:
         await self.app.start()
@@ -217,7 +241,9 @@ class Group:
 
     async def _commit(self) -> None:
         """A commit that fails costs only some repeated outcomes, which the aggregator ignores."""
-        moved = {partition: slot for partition, slot in self._slots.items() if slot.offset > slot.committed}
+        moved = {
+            partition: slot for partition, slot in self._slots.items() if slot.offset > slot.committed >= 0
+        }
         offsets = {partition: slot.offset for partition, slot in moved.items()}
         for slot in moved.values():
             await slot.task.settle()
@@ -233,13 +259,17 @@ class Group:
             slot.running.cancel()
             await asyncio.wait([slot.running])
 
-    async def _leave(self) -> None:
+    async def _finish(self) -> None:
         self._leaving, self.generation = True, None
         for slot in list(self._slots.values()):
             async with slot.lock:
                 pass  # the record in hand is finished
         if not self._failure.done():
             await self._commit()
+            await asyncio.gather(*(slot.task.close() for slot in self._slots.values()))
+
+    async def _leave(self) -> None:
+        self.left_work = any(slot.task.is_busy for slot in self._slots.values())
         await self._end(set(self._slots))
         await self.app.stop()
 

@@ -1,5 +1,6 @@
 """The records that the job writes. Each carries the version of its format."""
 
+import shlex
 from typing import Any, TypeVar
 
 import msgspec
@@ -8,9 +9,17 @@ from msgspec import Struct
 
 from streamjob.engine.outcomes import Exposure
 from streamjob.errors import JobError, UserError
+from streamjob.job.source import Source
 from streamjob.settings import Settings
 
 VERSION = 1
+
+STATE_KEY, REQUEST_KEY = b"sequencer", b"request"  # on `control`
+
+REMOVED = (
+    "Retention has removed records that no checkpoint covers. Give the worker the job's --state, or start a "
+    "new job with --job NAME."
+)
 
 R = TypeVar("R", bound="Versioned")
 
@@ -38,6 +47,7 @@ class Coverage(Struct):
     offsets: list[int] = []  # for each partition of `events`, all records below this
     late: int = 0
     dead_letters: int = 0
+    erasures: int = 0
     items_offset: int = 0  # all records of `items` below this
 
 
@@ -66,13 +76,26 @@ class ControlRecord(Versioned):
     coverage: Coverage = msgspec.field(default_factory=Coverage)
     replays: dict[str, Replay] = {}
     open_replay: str | None = None
+    id: str = ""  # tells this job from an earlier one of the same name
+    source: Source | None = None
+    revision: int = 0  # how often the models have changed
+    since: int | None = None  # the clock when they last did
+
+
+class ModelsRequest(Versioned):
+    models: list[str]
+    revision: int  # that it would make; it is ignored unless that is the next
 
 
 class FrameHeader(Versioned):
     number: int
     settings: dict[str, Any]
     coverage: Coverage
-    items: list[ItemChange] = []  # they hold from the frame's first event on
+    revision: int = 0
+    since: int | None = None
+    # These come before the frame's events.
+    items: list[ItemChange] = []
+    erased: list[str] = []
 
 
 class DeadLetter(Versioned):
@@ -90,6 +113,14 @@ class ModelColumns(Struct):
     recommended: msgspec.Raw  # the aggregator does not read it, so it stays JSON
     success: list[bool]
     first_success: list[bool]
+
+
+class FrameTotals(Struct):
+    """The first two are by model. They alone differ when a frame is ranked again."""
+
+    seconds: list[float]
+    state_bytes: list[int]
+    exposure: Exposure | None
 
 
 class OutcomesRecord(Versioned):
@@ -111,10 +142,9 @@ class OutcomesRecord(Versioned):
     models: list[ModelColumns]
     returning: list[bool] = []
     group: list[int] = []
-    # The rest is in a frame's first record. Only the last two differ when a frame is ranked again.
-    exposure: Exposure | None = None
-    seconds: list[float] = []
-    state_bytes: list[int] = []
+    settings: dict[str, Any] | None = None  # in a frame's first record
+    since: int | None = None
+    totals: FrameTotals | None = None  # those of a frame's records add up
 
 
 class ProgressRecord(Versioned, tag_field="kind", tag="progress"):
@@ -141,16 +171,25 @@ def decode_frame(value: bytes) -> tuple[FrameHeader, pa.RecordBatch]:
     return header, next(iter(reader), None) or pa.RecordBatch.from_pylist([], reader.schema)
 
 
-def require_same_settings(running: dict[str, Any], ours: Settings) -> None:
-    """Figures of different settings must never mix."""
-    theirs = Settings.load(**running).as_dict()
-    differences = [
-        f"\n  {name}: the job has {theirs[name]!r}, this worker {value!r}"
-        for name, value in ours.as_dict().items()
-        if theirs[name] != value
-    ]
-    if differences:
-        raise UserError(
-            f"The job runs with other settings:{''.join(differences)}\n"
-            "Start the worker with the job's settings, or start a new job with --job NAME."
-        )
+def config_id(settings: dict[str, Any], revision: int) -> str:
+    """Settings that come back after a change get a new id, so that their figures start afresh."""
+    return Settings.load(**settings).id + f"-{revision}" * bool(revision)
+
+
+def require_same(state: ControlRecord, settings: Settings, source: Source | None, flags: str) -> None:
+    """Figures of different settings must never mix. `flags` are those that name the job."""
+    theirs = Settings.load(**state.settings).as_dict() | {"events_topic": state.source}
+    ours = settings.as_dict() | {"events_topic": source}
+    if not (names := [name for name in ours if theirs[name] != ours[name]]):
+        return
+    differences = "".join(
+        f"\n  {name}: the job has {theirs[name]!r}, this worker {ours[name]!r}" for name in names
+    )
+    command = shlex.join(word for spec in settings.models for word in ("-m", spec))
+    raise UserError(
+        f"The job runs with other settings:{differences}\n"
+        "Start the worker with the job's settings, or with none to take them. "
+        + f"To change the job's models: streamjob configure {flags} {command}" * ("models" in names)
+        + "\nOnly the models of a job can change; for other settings start a new one with --job NAME."
+        * (names != ["models"])
+    )

@@ -45,7 +45,7 @@ class ItemInbox:
         self._rows: deque[_Row] = deque()
 
     def add(self, records: Sequence[ConsumerRecord]) -> None:
-        self._rows += (_Row(record.offset, record.timestamp, _content(record)) for record in records)
+        self._rows += (_Row(record.offset, record.timestamp, read_item(record)) for record in records)
 
     def take(self, appended: Array, takes_rest: bool) -> tuple[dict[int, list[ItemChange]], list[bytes]]:
         """The changes that go before each row of events with these append times, and the dead letters.
@@ -77,7 +77,7 @@ class ItemInbox:
         return len(self._rows) >= CAPACITY
 
 
-def _content(record: ConsumerRecord) -> ItemChange | bytes:
+def read_item(record: ConsumerRecord) -> ItemChange | bytes:
     try:
         if record.value is None:
             raise ValueError('it has no value; to withdraw an item, send "withdrawn": true')

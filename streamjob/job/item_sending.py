@@ -9,7 +9,7 @@ from streamjob.events import AT_ONCE, NEVER
 from streamjob.job.clients import Record, producing, read_ends, send_all
 from streamjob.job.item_inbox import ItemRecord
 from streamjob.job.topics import Job, Topics
-from streamjob.models import parse_model
+from streamjob.models import model_names, parse_model, split_spec
 from streamjob.times import iso_instant
 
 _CHUNK_ITEMS = 10_000
@@ -37,7 +37,10 @@ def _value(item: str, category: str | None, published: int | None, withdrawn: in
 
 
 async def warn_of_missing_items(job: Job, specs: list[str]) -> None:
-    needy = [spec for spec in specs if parse_model(spec).needs_categories]
+    # The specs may come from the broker, so no plug-in is imported for them.
+    needy = [
+        spec for spec in specs if split_spec(spec)[0] in model_names() and parse_model(spec).needs_categories
+    ]
     if needy and not any(await read_ends(job, "items")):
         log.warning(
             "%s needs the items' categories, and %s has none. Its lists are empty until they are sent there, "

@@ -27,6 +27,7 @@ _ABANDONED = "its replay stopped before an earlier event was sent; run `streamjo
 
 class Merged(NamedTuple):
     events: pa.Table
+    erased: dict[int, list[str]]  # by the row of `events` before which they go
     letters: list[bytes]
     replay: tuple[str, int] | None  # the id and size of a replay whose turn has come
 
@@ -38,6 +39,7 @@ class _Queue:
         self.inbox = inbox
         good = inbox.rows["letter"].is_null().to_numpy()
         self.live = good & pc.equal(inbox.rows["replay_run"], "").to_numpy()
+        self.erases = self.live & inbox.rows["erase"].to_numpy()
         done, abandoned = done_and_abandoned(inbox, replays)
         unsettled = good & ~self.live & ~done
         self.abandoned = unsettled & abandoned
@@ -45,7 +47,7 @@ class _Queue:
         self.meets_replay = bool(needed.any())
         self.length = int(needed.argmax()) if self.meets_replay else len(inbox.rows)
         # The replay's first row is included: it has a turn, but it is not taken here.
-        times = np.where(self.live | needed, inbox.column("time"), _AT_ONCE)[: self.length + 1]
+        times = np.where(self.live & ~self.erases | needed, inbox.column("time"), _AT_ONCE)[: self.length + 1]
         self.turns = np.maximum.accumulate(times)
         self.last_turn = int(self.turns.max(initial=_AT_ONCE))
 
@@ -68,11 +70,14 @@ def merge(
     waited = max(queue.turn_that_waited(now) for queue in queues)
     limit = min(queue.allows(waited) for queue in queues)
 
-    events, letters, replay = [], [], None
+    events, erasures, letters, replay = [], [], [], None
     for queue in queues:
         count = min(int(np.searchsorted(queue.turns, limit, "right")), queue.length)
         rows = queue.inbox.pop(count)
-        events.append(rows.select(TAKEN).filter(queue.live[:count]))
+        events.append(rows.select(TAKEN).filter((queue.live & ~queue.erases)[:count]))
+        erasures += [
+            (queue.turns[row], str(rows["user"][row])) for row in np.flatnonzero(queue.erases[:count])
+        ]
         letters += rows["letter"].drop_null().to_pylist()
         for row in rows.filter(queue.abandoned[:count]).to_pylist():
             value = msgspec.json.encode({name: row[name] for name in EVENTS.names})
@@ -80,4 +85,8 @@ def merge(
         if queue.meets_replay and queue.last_turn == limit:
             (first,) = queue.inbox.rows.slice(0, 1).to_pylist()
             replay = first["replay_run"], first["replay_size"]
-    return Merged(in_order(pa.concat_tables(events), seed), letters, replay)
+    ordered = in_order(pa.concat_tables(events), seed)
+    erased: dict[int, list[str]] = {}
+    for turn, user in erasures:  # each goes after all that came before it in its partition
+        erased.setdefault(int(np.searchsorted(ordered["time"].to_numpy(), turn, "right")), []).append(user)
+    return Merged(ordered, erased, letters, replay)

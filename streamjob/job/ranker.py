@@ -1,139 +1,87 @@
-"""One shard's engine: frames in, records of outcomes out. The same frames always give the same outcomes."""
+"""One shard's engine: frames in, outcomes out. The same frames always give the same outcomes."""
 
-import asyncio
 from typing import Any
 
-import msgspec
 import pyarrow as pa
-from aiokafka import AIOKafkaProducer
 from msgspec.structs import asdict
 
 from streamjob.engine.engine import Engine
-from streamjob.engine.outcomes import Outcomes
+from streamjob.engine.model import Model
+from streamjob.engine.ordering import in_order
+from streamjob.engine.serving import Request
+from streamjob.engine.state import Array
 from streamjob.engine.stream import Shard
 from streamjob.errors import JobError
-from streamjob.events import ITEMS
-from streamjob.job.clients import MAX_RECORD_BYTES, Record, send_all
-from streamjob.job.formats import (
-    FrameHeader,
-    ModelColumns,
-    OutcomesRecord,
-    decode_frame,
-    require_same_settings,
-)
-from streamjob.job.task import Task
-from streamjob.job.topics import Job
+from streamjob.events import EVENTS, ITEMS
+from streamjob.job.formats import REMOVED, FrameHeader, decode_frame
+from streamjob.job.outcome_records import outcome_records
 from streamjob.models import parse_model
 from streamjob.settings import Settings
 
+# It fills a short list. It lists every item that has been read, those of late first.
+FALLBACK = "popularity:half_life=1h"
+
+
+def _models(settings: Settings) -> list[Model]:
+    return [parse_model(spec) for spec in settings.models]
+
+
+def compile_for(settings: Settings, serves: bool) -> bool:
+    """Run each kernel that these settings need, and say whether the models can be stored."""
+    engine = Engine(settings, _models(settings), 1, fallback=parse_model(FALLBACK))
+    sample = [{"time": 0, "user": "u", "item": item, "session": ""} for item in "ab"]
+    list(engine.process(in_order(pa.Table.from_pylist(sample, EVENTS), settings.seed).to_batches()[0]))
+    for model in range(len(settings.models) * serves):
+        engine.serve(model, Request("u", 1))
+    return engine.can_be_stored
+
 
 class Ranker:
-    def __init__(self, settings: Settings, shard: Shard, threads: int | None) -> None:
-        self._settings = settings
-        self._shard = shard
-        self._engine = Engine(settings, [parse_model(spec) for spec in settings.models], threads, shard)
-        self._frames = 0
+    """It takes its settings from the timeline. `engine` and `settings` are there once it has a frame."""
 
-    def rank(self, frame: bytes, emits: bool = True) -> list[bytes]:
-        """At least one record, so that the aggregator hears of every frame; none unless `emits`."""
+    engine: Engine
+    settings: Settings
+
+    def __init__(self, shard: Shard, threads: int | None) -> None:
+        self.shard = shard
+        self.frames = 0
+        self._threads = threads
+
+    def rank(self, frame: bytes) -> list[bytes]:
+        """At least one record, so that the aggregator hears of every frame."""
         header, events = decode_frame(frame)
-        require_same_settings(header.settings, self._settings)
-        if header.number != self._frames:
+        self.open(header)
+        return outcome_records(header, self.shard.number, list(self.engine.process(events)))
+
+    def open(self, header: FrameHeader) -> None:
+        """Take in all that comes before a frame's events."""
+        if header.number != self.frames:
             raise JobError(
-                f"Shard {self._shard.number} needs frame {self._frames}, and the timeline goes on at "
-                f"{header.number}. Records have been removed from it; start a new job with --job NAME."
+                f"Shard {self.shard.number} needs frame {self.frames}, and the timeline goes on at "
+                f"{header.number}. {REMOVED}"
             )
-        self._frames += 1
-        self._engine.update_items(pa.Table.from_pylist(list(map(asdict, header.items)), ITEMS))
-        outcomes = self._engine.process(events)
-        return self._records(header, outcomes) if emits else []
+        settings = Settings.load(**header.settings)
+        if not self.frames:
+            self._begin(settings)
+        elif settings != self.settings:
+            self.engine.set_models(_models(settings))
+            self.settings = settings
+        self.frames += 1
+        if header.items:
+            self.engine.update_items(pa.Table.from_pylist(list(map(asdict, header.items)), ITEMS))
+        self.engine.erase(header.erased)
 
-    def _records(self, header: FrameHeader, outcomes: Outcomes) -> list[bytes]:
-        usual_row_bytes = 120 + len(self._settings.models) * (20 + 12 * self._settings.slots)
-        rows = max(1, MAX_RECORD_BYTES // usual_row_bytes)
-        records: list[bytes] = []
-        start = 0
-        while start < len(outcomes) or not records:
-            record = self._record(header, outcomes, slice(start, start + rows), len(records))
-            value = record.encode()
-            # Where a frame is cut must not depend on how many digits its costs have.
-            if (
-                len(value) - len(msgspec.json.encode([record.seconds, record.state_bytes]))
-                <= MAX_RECORD_BYTES
-            ):
-                records.append(value)
-                start += rows
-            elif rows > 1:
-                rows //= 2
-            else:
-                raise JobError(
-                    "One event's outcomes do not fit in a Kafka record; use fewer models or slots."
-                )
-        return records
+    def snapshot(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        arrays = {
+            name: array.view("u1").copy().view(array.dtype) for name, array in self.engine.arrays().items()
+        }
+        return {"settings": self.settings.as_dict(), "frames": self.frames}, arrays
 
-    def _record(self, header: FrameHeader, outcomes: Outcomes, rows: slice, part: int) -> OutcomesRecord:
-        chosen = outcomes[rows]
-        marks = chosen.marks
-        models = [
-            ModelColumns(
-                model=spec,
-                diverged=bool(marks.diverged[model]),
-                rank=chosen.ranks(model).to_pylist(),
-                recommended=_json(
-                    [chosen.recommended(model, slot).to_pylist() for slot in range(chosen.slots)]
-                ),
-                success=marks.success[model].tolist(),
-                first_success=marks.first_success[model].tolist(),
-            )
-            for model, spec in enumerate(self._settings.models)
-        ]
-        return OutcomesRecord(
-            config=self._settings.id,
-            shard=self._shard.number,
-            frame=header.number,
-            part=part,
-            last=rows.stop >= len(outcomes),
-            coverage=header.coverage,
-            dropped=0 if part else outcomes.dropped,
-            position=_json(chosen.position.tolist()),
-            time=marks.time.tolist(),
-            user=_json(chosen.user.to_pylist()),
-            item=_json(chosen.item.to_pylist()),
-            session_start=marks.session_start.tolist(),
-            new_session=marks.new_session.tolist(),
-            ranked=marks.ranked.tolist(),
-            tied=marks.tied.tolist(),
-            models=models,
-            returning=marks.returning.tolist(),
-            group=marks.group.tolist(),
-            exposure=None if part else outcomes.exposure,
-            seconds=[] if part else [round(seconds, 6) for seconds in outcomes.costs.seconds],
-            state_bytes=[] if part else outcomes.costs.state_bytes,
-        )
+    def restore(self, facts: dict[str, Any], arrays: dict[str, Array]) -> None:
+        self._begin(Settings.load(**facts["settings"]))
+        self.engine.restore(arrays)
+        self.frames = facts["frames"]
 
-
-def _json(values: list[Any]) -> msgspec.Raw:
-    return msgspec.Raw(msgspec.json.encode(values))
-
-
-class RankerTask(Task):
-    """A ranker on its partition of `timeline`."""
-
-    def __init__(self, job: Job, ranker: Ranker, producer: AIOKafkaProducer) -> None:
-        self._topic = job.topic("outcomes")
-        self._ranker = ranker
-        self._producer = producer
-        self._sending: asyncio.Task[None] | None = None
-
-    async def apply(self, offset: int, value: bytes, committed: bool) -> None:
-        # Kafka already has the outcomes of a committed frame, which is read only to rebuild the models.
-        records = await asyncio.to_thread(self._ranker.rank, value, not committed)
-        # Kafka stores one frame's outcomes while the next is ranked.
-        await self.settle()
-        self._sending = asyncio.create_task(
-            send_all(self._producer, [Record(self._topic, value) for value in records])
-        )
-
-    async def settle(self) -> None:
-        if self._sending:
-            await asyncio.shield(self._sending)
+    def _begin(self, settings: Settings) -> None:
+        self.engine = Engine(settings, _models(settings), self._threads, self.shard, parse_model(FALLBACK))
+        self.settings = settings

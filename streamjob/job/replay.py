@@ -16,17 +16,11 @@ from streamjob.events import EVENTS
 from streamjob.job.clients import deadline, producing
 from streamjob.job.formats import ControlRecord
 from streamjob.job.intake import MAX_LEAD, EventRecord
-from streamjob.job.sequencing import read_control
-from streamjob.job.topics import Job, Topics, topic_exists
+from streamjob.job.topics import Job, Topics
 from streamjob.sources.log import Log
 from streamjob.times import format_instant
 
 _SHORTEST_PAUSE_SECONDS = 0.01
-
-
-async def job_state(job: Job) -> ControlRecord | None:
-    """None for a job that no worker has started."""
-    return await read_control(job) if await topic_exists(job, "control") else None
 
 
 def _fingerprint(clicks: Log) -> str:
@@ -40,6 +34,10 @@ def _fingerprint(clicks: Log) -> str:
 
 class Replayer:
     def __init__(self, job: Job, clicks: Log, state: ControlRecord | None, allow_late: bool = False) -> None:
+        if state and state.source:
+            raise UserError(
+                f"The job reads {state.source.topic}, which is not its own. Replay to another --job."
+            )
         if not clicks.has_time:
             raise UserError(f"A replay needs times ({clicks.columns}). Name the column with --time.")
         self._job = job

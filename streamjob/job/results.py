@@ -15,6 +15,7 @@ from streamjob.errors import JobError, UserError
 from streamjob.job.aggregator import Turnstile
 from streamjob.job.clients import read_all, read_ends, read_last, reading
 from streamjob.job.formats import OutcomesRecord, ProgressRecord
+from streamjob.job.sequencing import with_source
 from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.metrics.tally import Tally
 from streamjob.metrics.usage import COSTS, EXPOSURE
@@ -29,9 +30,15 @@ log = logging.getLogger(__name__)
 
 async def input_ends(job: Job) -> list[int]:
     """Where `items` ends now, then each partition of `events`."""
-    if not (ends := await read_ends(job, "events")):
+    if not (ends := await read_ends(await with_source(job), "events")):
         raise _no_job(job)
     return [sum(await read_ends(job, "items")), *ends]
+
+
+def uncovered(ends: list[int], progress: ProgressRecord | None) -> int:
+    """How many records below the `input_ends` the figures do not account for."""
+    offsets = [progress.coverage.items_offset, *progress.coverage.offsets] if progress else []
+    return sum(max(0, end - offset) for end, offset in zip_longest(ends, offsets, fillvalue=0))
 
 
 async def wait_for(job: Job, ends: list[int], timeout: float | None, report: Callable[[int], None]) -> None:
@@ -39,8 +46,7 @@ async def wait_for(job: Job, ends: list[int], timeout: float | None, report: Cal
     began = moved_at = time.monotonic()
     done = 0
     async for progress in _progress(job):
-        offsets = [progress.coverage.items_offset, *progress.coverage.offsets] if progress else []
-        covered = sum(min(pair) for pair in zip_longest(offsets, ends, fillvalue=0))
+        covered = sum(ends) - uncovered(ends, progress)
         if progress and covered == sum(ends):
             return
         now = time.monotonic()
@@ -70,30 +76,55 @@ async def _progress(job: Job) -> AsyncIterator[ProgressRecord | None]:
             await asyncio.sleep(_POLL_SECONDS)
 
 
+class Figures:
+    """The metric topic, as far as it has been read. A transaction ends with a progress record."""
+
+    def __init__(self, period: range = ALL_TIME) -> None:
+        """Only the windows that start in `period` are kept."""
+        self.tally: Tally | None = None
+        self.progress: ProgressRecord | None = None
+        self._period = period
+        self._windows: dict[tuple[str, str, int], bytes] = {}  # not yet in the tally
+
+    def add(self, value: bytes) -> None:
+        head = msgspec.json.decode(value, type=_Head)
+        if head.kind == "window":
+            if head.window_start in self._period:
+                self._windows[head.config, head.model, head.window_start] = value
+            return
+        progress = ProgressRecord.decode(value)
+        if not self.tally or not self.progress or self.progress.config != progress.config:
+            self.tally = Tally(Settings.load(**progress.settings))
+        self.progress, models = progress, progress.summary["models"]
+        for key in [key for key in self._windows if key[0] == progress.config]:
+            self.tally.put(msgspec.json.decode(self._windows.pop(key)))
+        self.tally.diverged[:] = [row["diverged"] for row in models]
+        for name in EXPOSURE + COSTS:
+            known = name in COSTS or self._period == ALL_TIME  # the others cannot be split by window
+            self.tally.more_columns[name] = pa.array([row.get(name) if known else None for row in models])
+
+
+class _Head(msgspec.Struct):
+    kind: str
+    config: str
+    model: str = ""
+    window_start: int = 0
+
+
 async def read_figures(job: Job, period: range) -> tuple[Tally, ProgressRecord]:
     """The published counts of the windows that start in `period`, and the job's progress."""
     if not await topic_exists(job, "metrics"):
         raise _no_job(job)
-    latest, last = {}, None
+    latest: dict[bytes, bytes] = {}
     async for record in read_all(job, "metrics"):
-        latest[record.key] = last = record.value
-    if last is None:
+        latest.pop(record.key, None)
+        latest[record.key] = record.value
+    figures = Figures(period)
+    for value in latest.values():
+        figures.add(value)
+    if not figures.tally or not figures.progress:
         raise _no_job(job)
-    progress = ProgressRecord.decode(last)
-    tally = Tally(Settings.load(**progress.settings))
-    models = progress.summary["models"]
-    tally.diverged[:] = [row["diverged"] for row in models]
-    for name in COSTS + EXPOSURE:
-        known = name in COSTS or period == ALL_TIME  # the others cannot be split by window
-        tally.more_columns[name] = pa.array([row.get(name) if known else None for row in models])
-    for window in map(msgspec.json.decode, latest.values()):
-        if (
-            window["kind"] == "window"
-            and window["config"] == progress.config
-            and window["window_start"] in period
-        ):
-            tally.put(window)
-    return tally, progress
+    return figures.tally, figures.progress
 
 
 async def read_outcomes(job: Job, period: range) -> AsyncIterator[list[dict[str, Any]]]:

@@ -14,7 +14,16 @@ from streamjob.engine.state import Array
 from streamjob.events import EVENTS
 from streamjob.job import replays
 from streamjob.job.clients import MAX_RECORD_BYTES, Record
-from streamjob.job.formats import ControlRecord, Coverage, FrameHeader, ItemChange, Replay, encode_frame
+from streamjob.job.formats import (
+    STATE_KEY,
+    ControlRecord,
+    Coverage,
+    FrameHeader,
+    ItemChange,
+    ModelsRequest,
+    Replay,
+    encode_frame,
+)
 from streamjob.job.inbox import Inbox
 from streamjob.job.intake import ROWS, TAKEN
 from streamjob.job.item_inbox import ItemInbox
@@ -27,7 +36,7 @@ ABANDON_SECONDS = 30
 _REMEMBERED_REPLAYS = 100  # an older one is kept out by the job's clock
 _FRAME_BYTES = MAX_RECORD_BYTES - 200_000  # leaves room for the header
 
-_Content = tuple[list[ItemChange], pa.Table]
+_Content = tuple[dict[str, Any], pa.Table]  # fields of the header, and events
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +46,7 @@ class Sequencer:
         self.state = state
         self.inboxes = [Inbox(partition, offset) for partition, offset in enumerate(state.coverage.offsets)]
         self.items = ItemInbox(state.coverage.items_offset)
+        self.request: ModelsRequest | None = None
         self._job = job
         self._shards = shards
         self._replay_moved_at = now
@@ -46,11 +56,13 @@ class Sequencer:
         state = self.state
         events = ROWS.empty_table().select(TAKEN)
         letters: list[bytes] = []
+        erased: dict[int, list[str]] = {}
+        has_news = self._change_models() or not state.frames
         # Items that are still in Kafka may be older than the events in hand, which wait for them.
         events_wait = self.items.is_full
         if state.open_replay is None and not events_wait and any(len(inbox.rows) for inbox in self.inboxes):
             topic, seed = self._job.topic("events"), state.settings["seed"]
-            events, letters, replay = merge(self.inboxes, state.replays, topic, seed, now)
+            events, erased, letters, replay = merge(self.inboxes, state.replays, topic, seed, now)
             if replay:
                 self._open(*replay, now)
         was_open = state.open_replay
@@ -65,11 +77,15 @@ class Sequencer:
         before = state.coverage
         offsets = [inbox.covered for inbox in self.inboxes]
         state.coverage = Coverage(
-            offsets, before.late + late, before.dead_letters + len(letters), self.items.covered
+            offsets,
+            before.late + late,
+            before.dead_letters + len(letters),
+            before.erasures + sum(map(len, erased.values())),
+            self.items.covered,
         )
-        if state.frames and not len(events) and state.coverage == before and state.open_replay == was_open:
+        if not has_news and not len(events) and state.coverage == before and state.open_replay == was_open:
             return []
-        frames = list(self._frames(list(_contents(events, changes)), before))
+        frames = list(self._frames(list(_contents(events, changes, erased)), before))
         return [
             *(
                 Record(self._job.topic("timeline"), frame, None, shard)
@@ -77,8 +93,16 @@ class Sequencer:
                 for shard in range(self._shards)
             ),
             *(Record(self._job.topic("dead-letters"), letter) for letter in letters),
-            Record(self._job.topic("control"), state.encode(), b"sequencer"),
+            Record(self._job.topic("control"), state.encode(), STATE_KEY),
         ]
+
+    def _change_models(self) -> bool:
+        state, request = self.state, self.request
+        if not request or request.revision != state.revision + 1:
+            return False
+        state.settings = state.settings | {"models": request.models, "suite": None}
+        state.revision, state.since = request.revision, state.clock
+        return True
 
     def _open(self, run: str, size: int, now: float) -> None:
         known = self.state.replays
@@ -119,26 +143,29 @@ class Sequencer:
 
     def _frames(self, contents: list[_Content], coverage_before: Coverage) -> Iterator[bytes]:
         """Only the last claims the new coverage."""
-        for number, (changes, events) in enumerate(contents, 1):
-            coverage = self.state.coverage if number == len(contents) else coverage_before
-            settings = self.state.settings
-            header = FrameHeader(
-                number=self.state.frames, settings=settings, coverage=coverage, items=changes
-            )
-            self.state.frames += 1
-            yield encode_frame(header, events)
+        state = self.state
+        for number, (fields, events) in enumerate(contents, 1):
+            coverage = state.coverage if number == len(contents) else coverage_before
+            fields |= {"settings": state.settings, "revision": state.revision, "since": state.since}
+            state.frames += 1
+            yield encode_frame(FrameHeader(number=state.frames - 1, coverage=coverage, **fields), events)
 
 
-def _contents(events: pa.Table, changes: dict[int, list[ItemChange]]) -> Iterator[_Content]:
-    """What goes into each of one or more frames. `changes` says what comes before which row of events."""
+def _contents(
+    events: pa.Table, items: dict[int, list[ItemChange]], erased: dict[int, list[str]]
+) -> Iterator[_Content]:
+    """What goes into each of one or more frames. The dicts say what comes before which row of events."""
     id_bytes: Any = sum(pc.binary_length(events[name]).to_numpy() for name in ("user", "item", "session"))
-    for start, end in pairwise([*sorted({0, *changes}), len(events)]):
-        if group := changes.get(start):
-            for part in _parts(np.array([len(msgspec.json.encode(change)) + 1 for change in group])):
-                yield group[part], events[:0]
-        if start < end or not changes:
+    for start, end in pairwise([*sorted({0, *items, *erased}), len(events)]):
+        groups: dict[str, Any] = {"items": items.get(start), "erased": erased.get(start)}
+        for name, group in groups.items():
+            for part in (
+                _parts(np.array([len(msgspec.json.encode(each)) + 1 for each in group])) if group else ()
+            ):
+                yield {name: group[part]}, events[:0]
+        if start < end or not (items or erased):
             for part in _parts(20 + id_bytes[start:end]):
-                yield [], events[start:end][part]
+                yield {}, events[start:end][part]
 
 
 def _parts(row_bytes: Array) -> Iterator[slice]:

@@ -2,20 +2,30 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import replace
+from uuid import uuid4
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from streamjob.errors import JobError
 from streamjob.job import intake
-from streamjob.job.clients import commit_all, deadline, partitions_of, producing, read_last, reading
-from streamjob.job.formats import ControlRecord, require_same_settings
+from streamjob.job.clients import (
+    commit_all,
+    deadline,
+    end_offsets,
+    partitions_of,
+    producing,
+    read_last,
+    reading,
+)
+from streamjob.job.formats import REQUEST_KEY, STATE_KEY, ControlRecord, ModelsRequest, require_same
 from streamjob.job.inbox import Inbox
 from streamjob.job.item_inbox import ItemInbox
 from streamjob.job.sequencer import Sequencer
+from streamjob.job.source import Source
 from streamjob.job.task import Task
-from streamjob.job.topics import Job
+from streamjob.job.topics import Job, topic_exists
 from streamjob.settings import Settings
 
 # Few enough that their Python objects stay in the CPU's cache, and other work gets its turns.
@@ -23,32 +33,52 @@ _RECORDS_AT_ONCE = 2048
 
 
 async def read_control(job: Job) -> ControlRecord | None:
+    """None for a job that no worker has started."""
+    if not await topic_exists(job, "control"):
+        return None
     async with reading(job, "control") as consumer:
-        value = await read_last(consumer)
+        value = await read_last(consumer, STATE_KEY)
     return ControlRecord.decode(value) if value else None
 
 
-@dataclass
+async def with_source(job: Job) -> Job:
+    """The job, knowing which topic its events come from."""
+    state = await read_control(job)
+    return replace(job, source=state.source) if state else job
+
+
 class SequencerTask(Task):
     """Whoever is assigned the one partition of `control` runs the sequencer."""
 
-    job: Job
-    settings: Settings
-    shards: int
+    def __init__(self, job: Job, settings: Settings, shards: int) -> None:
+        self._job, self._settings, self._shards = job, settings, shards
+        self._sequencer: Sequencer | None = None
+        self._request: ModelsRequest | None = None
+
+    async def apply(self, offset: int, key: bytes | None, value: bytes, committed: bool) -> None:
+        if key == REQUEST_KEY:
+            self._request = ModelsRequest.decode(value)
+        if self._sequencer:
+            self._sequencer.request = self._request
 
     async def run(self) -> None:
         """Until cancelled. A transaction that is cut short is aborted when the next sequencer starts."""
-        async with producing(self.job, "sequencer") as producer:
+        job = self._job
+        async with producing(job, "sequencer") as producer:
             # The previous sequencer's last state is final only now that it is fenced.
             async with deadline():
-                state = await read_control(self.job)
-            if state:
-                require_same_settings(state.settings, self.settings)
-            state = state or ControlRecord(settings=self.settings.as_dict())
+                state = await read_control(job)
+            if not state:
+                state = ControlRecord(
+                    settings=self._settings.as_dict(), id=uuid4().hex[:12], source=job.source
+                )
+            elif not state.revision:  # two first workers may have started together
+                require_same(state, self._settings, job.source, f"--broker {job.broker} --job {job.name}")
+            self._sequencer = Sequencer(job, self._shards, state, time.monotonic())
+            self._sequencer.request = self._request
             try:
-                async with reading(self.job, "events") as consumer, reading(self.job, "items") as items:
-                    sequencer = Sequencer(self.job, self.shards, state, time.monotonic())
-                    await _sequence(self.job, sequencer, consumer, items, producer)
+                async with reading(job, "events") as consumer, reading(job, "items") as items:
+                    await _sequence(job, self._sequencer, consumer, items, producer)
             except OffsetOutOfRangeError as error:
                 raise JobError(
                     f"Kafka's retention removed input before the job had read them ({error}). "
@@ -72,7 +102,7 @@ async def _sequence(
         if len(current) > len(partitions):
             partitions = current
             await _assign(consumer, partitions, sequencer.inboxes)
-        await _fetch(consumer, dict(zip(partitions, sequencer.inboxes, strict=True)))
+        await _fetch(consumer, dict(zip(partitions, sequencer.inboxes, strict=True)), job.source)
         await _fetch_items(items, sequencer.items)
         if records := sequencer.step(time.monotonic()):
             # Tools that show lag read these offsets; the job itself reads those in its state.
@@ -90,7 +120,9 @@ async def _assign(consumer: AIOKafkaConsumer, partitions: list[TopicPartition], 
         consumer.seek(partition, inbox.fetched_to)
 
 
-async def _fetch(consumer: AIOKafkaConsumer, inboxes: dict[TopicPartition, Inbox]) -> None:
+async def _fetch(
+    consumer: AIOKafkaConsumer, inboxes: dict[TopicPartition, Inbox], source: Source | None
+) -> None:
     """Wait briefly for records, then take all that have arrived and that the inboxes have room for."""
     for partition, inbox in inboxes.items():
         if await consumer.position(partition) != inbox.fetched_to:
@@ -99,7 +131,7 @@ async def _fetch(consumer: AIOKafkaConsumer, inboxes: dict[TopicPartition, Inbox
     while hungry := [partition for partition, inbox in inboxes.items() if not inbox.is_full]:
         fetched = await consumer.getmany(*hungry, timeout_ms=wait_ms, max_records=_RECORDS_AT_ONCE)
         for partition, records in fetched.items():
-            inboxes[partition].add(intake.parse(records, time.monotonic()))
+            inboxes[partition].add(intake.parse(records, time.monotonic(), source))
         if sum(map(len, fetched.values())) < _RECORDS_AT_ONCE:
             break
         wait_ms = 0
@@ -115,7 +147,7 @@ async def _fetch_items(consumer: AIOKafkaConsumer, inbox: ItemInbox) -> None:
     """Up to where the topic ends now, which is past all that was sent before the events in hand."""
     (partition,) = consumer.assignment()
     async with deadline():
-        end = (await consumer.end_offsets([partition]))[partition]
+        (end,) = await end_offsets(consumer)
     while await consumer.position(partition) < end and not inbox.is_full:
         inbox.add((await consumer.getmany(timeout_ms=20, max_records=_RECORDS_AT_ONCE)).get(partition, ()))
     inbox.fetched_to = await consumer.position(partition)

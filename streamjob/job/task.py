@@ -4,11 +4,20 @@
 class Task:
     """It lives for as long as its worker keeps the partition."""
 
-    async def apply(self, offset: int, value: bytes, committed: bool) -> None:
-        """Take each record once, in order, from the first. `committed`: an earlier task has applied it."""
+    is_busy = False  # with long work, which counts as progress
+
+    async def start(self) -> int:
+        """Load what was stored, and return the offset from which it needs records."""
+        return 0
+
+    async def apply(self, offset: int, key: bytes | None, value: bytes, committed: bool) -> None:
+        """Take each record once, in order. `committed`: an earlier task has applied it."""
 
     async def settle(self) -> None:
         """Return once Kafka has the output of the records applied so far. Only then are they committed."""
 
     async def run(self) -> None:
         """Work beside `apply`, which is cancelled when the partition goes."""
+
+    async def close(self) -> None:
+        """The worker is stopping cleanly, and will apply nothing more."""

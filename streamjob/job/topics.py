@@ -9,9 +9,11 @@ from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import KafkaConnectionError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
 
-from streamjob.errors import JobError, UserError
+from streamjob.errors import JobError, UserError, unknown
+from streamjob.job.security import security_options
+from streamjob.job.source import Source
 
 DEFINITIONS: dict[str, Any] = tomllib.loads(
     (files("streamjob") / "topics" / "topics.toml").read_text("utf-8")
@@ -24,6 +26,7 @@ class Job:
 
     broker: str
     name: str
+    source: Source | None = None  # where the events come from a topic that is not the job's own
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]{1,200}", self.name):
@@ -38,10 +41,14 @@ class Job:
     @property
     def client_options(self) -> dict[str, Any]:
         """What every Kafka client of the job is given."""
-        return {"bootstrap_servers": self.servers, "client_id": f"streamjob-{self.name}"}
+        return {
+            "bootstrap_servers": self.servers,
+            "client_id": f"streamjob-{self.name}",
+            **security_options(),
+        }
 
     def topic(self, kind: str) -> str:
-        return f"{self.name}.{kind}"
+        return self.source.topic if kind == "events" and self.source else f"{self.name}.{kind}"
 
 
 class Topics:
@@ -54,11 +61,14 @@ class Topics:
     async def __aenter__(self) -> "Topics":
         try:
             await self._admin.start()
-        except KafkaConnectionError:
+        except KafkaError as error:
             await self._admin.close()
+            if not isinstance(error, KafkaConnectionError):
+                raise UserError(f"The broker at {self._job.broker} refused the login: {error}") from None
+            protocol = security_options()["security_protocol"]
             raise UserError(
-                f"No Kafka broker answers at {self._job.broker}. "
-                "Check --broker, or start one with `streamjob broker`."
+                f"No Kafka broker answers at {self._job.broker} over {protocol}. Check --broker and any "
+                "STREAMJOB_KAFKA_ variables, or start one with `streamjob broker`."
             ) from None
         return self
 
@@ -68,9 +78,16 @@ class Topics:
     async def exists(self, kind: str) -> bool:
         return self._job.topic(kind) in await self._admin.list_topics()
 
-    async def ensure(self, kind: str, shards: int = 1) -> None:
+    async def partitions(self, kind: str) -> int:
+        return (await self._describe(self._job.topic(kind)))[0] if await self.exists(kind) else 0
+
+    async def ensure(self, kind: str, shards: int = 1, has_checkpoints: bool = False) -> None:
         """Create the topic if it is missing, and refuse one with which results would be wrong."""
         name, definition = self._job.topic(kind), DEFINITIONS[kind]
+        if kind == "events" and self._job.source:
+            if not await self.exists(kind):
+                raise unknown("topic", name, await self._admin.list_topics())
+            return
         wanted = shards if definition["partitions"] == "shards" else definition["partitions"]
         if not await self.exists(kind):
             await self._create(name, wanted, definition["config"])
@@ -81,7 +98,9 @@ class Topics:
             )
         if partitions != wanted and not definition.get("resizable"):
             raise UserError(f"The topic {name} has {partitions} partitions; it must have {wanted}.")
-        for key in definition["required"]:
+        for key in definition["required"] + (
+            [] if has_checkpoints else definition.get("required_without_state", [])
+        ):
             if config[key] != definition["config"][key]:
                 raise UserError(
                     f"The topic {name} has {key}={config[key]}; set it to {definition['config'][key]}."

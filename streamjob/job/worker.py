@@ -3,21 +3,21 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
-from collections.abc import Callable
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
-import pyarrow as pa
-
-from streamjob.engine.engine import Engine
-from streamjob.engine.ordering import in_order
-from streamjob.engine.stream import Shard
-from streamjob.events import EVENTS
-from streamjob.job.aggregator import Aggregator, AggregatorTask
+from streamjob.errors import UserError
+from streamjob.job.aggregating import AggregatorTask
+from streamjob.job.checkpoints import open_store
 from streamjob.job.clients import producing
 from streamjob.job.faust_adapter import Group
-from streamjob.job.formats import require_same_settings
+from streamjob.job.formats import require_same
 from streamjob.job.item_sending import warn_of_missing_items
-from streamjob.job.ranker import Ranker, RankerTask
+from streamjob.job.ranker import compile_for
+from streamjob.job.ranking import RankerTask, Site
 from streamjob.job.sequencing import SequencerTask, read_control
 from streamjob.job.task import Task
 from streamjob.job.topics import DEFINITIONS, Job, Topics
@@ -27,37 +27,63 @@ from streamjob.settings import Settings
 log = logging.getLogger(__name__)
 
 
-async def run_worker(job: Job, settings: Settings, shards: int, threads: int | None) -> None:
+@dataclass(frozen=True)
+class Plan:
+    """What a worker was started with. Where it was given nothing, it takes the running job's."""
+
+    job: Job
+    settings: Settings | None
+    shards: int | None
+    threads: int | None
+    state: str | None
+    serve: Callable[[Site, Group], Awaitable[None]] | None
+
+
+async def run_worker(plan: Plan) -> None:
     """Until SIGTERM or SIGINT."""
-    models = [parse_model(spec) for spec in settings.models]
+    for spec in plan.settings.models if plan.settings else ():
+        parse_model(spec)
+    job, settings, shards = await _agree_with_job(plan)
+    store = await asyncio.to_thread(open_store, plan.state, job) if plan.state else None
+    # Before joining the group, so that no partition waits for the compiler.
+    if not compile_for(settings, plan.serve is not None) and store:
+        raise UserError("--state needs each model of your own to have the methods `save` and `load`.")
+    async with Topics(job) as topics:
+        for kind in DEFINITIONS:
+            await topics.ensure(kind, shards, has_checkpoints=store is not None)
+    await warn_of_missing_items(job, list(settings.models))
+
+    # A fetch makes thousands of short-lived records, and each collection would walk them all.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    if plan.serve:
+        sys.setswitchinterval(0.0005)  # a request must not wait long for a thread that runs Python
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
-    async with Topics(job) as topics:
-        for kind in DEFINITIONS:
-            await topics.ensure(kind, shards)
-    if state := await read_control(job):
-        require_same_settings(state.settings, settings)
-    await warn_of_missing_items(job, list(settings.models))
-
-    # Before joining the group, so that no partition waits for the compiler.
-    sample = pa.Table.from_pylist(
-        [{"time": 0, "user": "u", "item": item, "session": ""} for item in "ab"], EVENTS
-    )
-    Engine(settings, models, threads).process(in_order(sample, settings.seed).to_batches()[0])
-    # A fetch makes thousands of short-lived records, and each collection would walk them all.
-    gc.freeze()
-    gc.set_threshold(200_000)
-
     async with producing(job) as producer:
+        site = Site(job, shards, plan.threads, store, plan.serve is not None, producer)
         roles: dict[str, Callable[[int], Task]] = {
             job.topic("control"): lambda _: SequencerTask(job, settings, shards),
-            job.topic("timeline"): lambda shard: RankerTask(
-                job, Ranker(settings, Shard(shard, shards), threads), producer
-            ),
-            job.topic("outcomes"): lambda _: AggregatorTask(job, Aggregator(job, settings, shards)),
+            job.topic("timeline"): lambda shard: RankerTask(site, shard),
+            job.topic("outcomes"): lambda _: AggregatorTask(site, settings),
         }
         log.info("Joining the job %r, with %s.", job.name, ", ".join(settings.models))
-        await Group(job, roles).run(stop)
+        group = Group(job, roles)
+        await group.run(stop, *([plan.serve(site, group)] if plan.serve else []))
     log.info("Stopped.")
+    if group.left_work:
+        os._exit(0)  # a kernel cannot be interrupted, and a successor will redo its work
+
+
+async def _agree_with_job(plan: Plan) -> tuple[Job, Settings, int]:
+    job = plan.job
+    async with Topics(job) as topics:
+        shards = plan.shards or await topics.partitions("timeline") or 1
+    if not (state := await read_control(job)):
+        return job, plan.settings or Settings(), shards
+    settings = plan.settings or Settings.load(**state.settings)
+    job = replace(job, source=job.source or state.source)
+    require_same(state, settings, job.source, f"--broker {job.broker} --job {job.name}")
+    return job, settings, shards

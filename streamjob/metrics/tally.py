@@ -36,6 +36,10 @@ class Tally:
         self._counts = zeros(2, window_type(settings))
         self._gains = np.round(ONE / divisors(settings.top_k)).astype(np.int64)
 
+    @property
+    def starts(self) -> list[int]:
+        return list(self._rows)
+
     def add(self, marks: Marks) -> set[int]:
         """Count outcomes, and return the starts of the windows that changed."""
         starts, rows = self._locate(marks.time)
@@ -116,9 +120,35 @@ class Tally:
             "models": self.leaderboard().to_pylist(),
         }
 
-    def total(self) -> Array:
-        """The counts of all windows, as one."""
-        words = self._counts[: len(self._rows)].view(np.int64).reshape(-1, self._counts.itemsize // 8)
+    def recent_leader(self, events: int) -> str | None:
+        """The best model over the fewest last windows that hold this many events."""
+        rows = [self._rows[start] for start in sorted(self._rows, reverse=True)]
+        enough = np.searchsorted(np.cumsum(self._counts["events"][rows]), events) + 1
+        values = figures(self.total(rows[:enough]), self.settings)[
+            0, :, FIGURES.index(self.settings.leading_figure)
+        ]
+        values[self.diverged] = np.nan
+        return self.settings.models[np.nanargmax(values)] if (values > 0).any() else None
+
+    def arrays(self) -> dict[str, Array]:
+        """A copy of the state."""
+        counts = self._counts[: len(self._rows)].view(np.int64).copy()
+        starts = np.array(list(self._rows), np.int64)
+        return {"starts": starts, "counts": counts, "diverged": self.diverged.copy(), **self.usage.arrays()}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._rows_of(arrays["starts"].tolist())
+        self._counts.view(np.int64)[: len(arrays["counts"])] = arrays["counts"]
+        self.diverged[:] = arrays["diverged"]
+        self.usage.restore(arrays)
+
+    def total(self, rows: list[int] | None = None) -> Array:
+        """The counts of all windows, or of those in these rows, as one."""
+        words = (
+            self._counts[slice(len(self._rows)) if rows is None else rows]
+            .view(np.int64)
+            .reshape(-1, self._counts.itemsize // 8)
+        )
         return words.sum(axis=0).view(self._counts.dtype)
 
     def _windows(self, starts: list[int]) -> pa.Table:

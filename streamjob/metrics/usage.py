@@ -1,5 +1,7 @@
 """The figures that belong to a whole run and to no window: costs, coverage and popularity bias."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from streamjob.engine.outcomes import Costs, Exposure
@@ -29,13 +31,31 @@ class Usage:
                 places, bits = np.divmod(np.array(firsts, np.int64), 8)
                 np.bitwise_or.at(self._shown[model], places, (1 << bits).astype(np.uint8))
 
+    def arrays(self) -> dict[str, Array]:
+        """A copy of the state."""
+        sums = np.hstack(
+            [self._candidates, self._popularity_of_reads, self._recommendations, self._popularity]
+        )
+        sizes = np.array([[shard, *sizes] for shard, sizes in self._state_bytes.items()], np.int64)
+        shown = {f"shown{model}": bits.copy() for model, bits in enumerate(self._shown)}
+        return {"seconds": self._seconds.copy(), "sums": sums, "state_bytes": sizes.ravel(), **shown}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._seconds, sums = arrays["seconds"].copy(), arrays["sums"].copy()
+        self._candidates, self._popularity_of_reads = sums[:2].tolist()
+        self._recommendations, self._popularity = sums[2:].reshape(2, -1)
+        rows = arrays["state_bytes"].reshape(-1, len(self._shown) + 1).tolist()
+        self._state_bytes = {shard: sizes for shard, *sizes in rows}
+        self._shown = [arrays[f"shown{model}"].copy() for model in range(len(self._shown))]
+
     def columns(self, events: int) -> dict[str, Array]:
-        """By model; NaN where nothing was measured."""
+        """By model; NaN or masked where nothing was measured."""
         shown = np.array([np.bitwise_count(bits).sum() for bits in self._shown])
         popularity = self._popularity / np.where(self._recommendations, self._recommendations, np.nan)
+        state_bytes = sum(self._state_bytes.values(), np.zeros(len(shown), np.int64))
         return {
             "coverage": shown / (self._candidates or np.nan),
             "popularity_bias": popularity * events / (self._popularity_of_reads or np.nan),
             "seconds": self._seconds.round(6),
-            "state_bytes": sum(self._state_bytes.values(), np.zeros(len(shown), np.int64)),
+            "state_bytes": np.ma.masked_equal(state_bytes, 0),
         }

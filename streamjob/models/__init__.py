@@ -2,28 +2,31 @@
 
 import inspect
 import pkgutil
+import re
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
+from streamjob import plugins
+from streamjob.engine.model import Model
 from streamjob.errors import UserError, unknown
 from streamjob.settings import validated
 
-if TYPE_CHECKING:
-    from streamjob.engine.model import Model
+# A name may be an import path such as module:Class, so its colon is told from the next by what follows.
+_SPEC = re.compile(r"([^:]*(?::[A-Z][\w.]*(?=:|$))?):?(.*)", re.DOTALL)
 
 
 @cache
 def model_names() -> list[str]:
+    """Of the models that come with streamjob."""
     return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__)]
 
 
-def parse_model(spec: str) -> "Model":
-    """The model that `name` or `name:key=value,key=value` stands for."""
-    name, _, settings = (part.strip() for part in spec.partition(":"))
-    kind = _kind(name)
+def split_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """The name and the parameters of `name` or `name:key=value,key=value`."""
+    name, settings = (part.strip() for part in _SPEC.findall(spec)[0])
     parameters: dict[str, str] = {}
     for setting in filter(str.strip, settings.split(",")):
         key, equals, value = (part.strip() for part in setting.partition("="))
@@ -33,21 +36,36 @@ def parse_model(spec: str) -> "Model":
                 f"In {spec!r}, write each parameter once, as key=value, and use -m for each model."
             )
         parameters[key] = value
-    return validated(kind, parameters, f"{name} parameter")
+    return name, parameters
+
+
+def parse_model(spec: str) -> Model:
+    name, parameters = split_spec(spec)
+    kind = _kind(name)
+    if name in model_names():
+        return validated(kind, parameters, f"{name} parameter")
+    return plugins.plugin(spec, kind, parameters)
 
 
 def describe_model(name: str) -> dict[str, Any]:
     """Its name, its docstring without the example, and its parameters with their defaults."""
     kind = _kind(name)
+    if name in model_names():
+        defaults = msgspec.to_builtins(kind(), enc_hook=str)
+    else:
+        parameters = inspect.signature(kind).parameters.values()
+        defaults = {
+            each.name: None if each.default is each.empty else str(each.default) for each in parameters
+        }
     description = (inspect.getdoc(kind) or "").partition(">>>")[0].strip()
-    return {"name": name, "description": description, "parameters": msgspec.to_builtins(kind(), enc_hook=str)}
+    return {"name": name, "description": description, "parameters": defaults}
 
 
-def _kind(name: str) -> type["Model"]:
-    from streamjob.engine.model import Model
-
+def _kind(name: str) -> Any:
     if name not in model_names():
-        raise unknown("model", name, model_names())
+        if kind := plugins.find_class(name):
+            return kind
+        raise unknown("model", name, model_names() + plugins.installed_names())
     module = import_module(f"{__name__}.{name.replace('-', '_')}")
     classes = (
         value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Model)

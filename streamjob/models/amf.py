@@ -59,6 +59,7 @@ class AsymmetricFactorization(MatrixFactorization, frozen=True):
     @staticmethod
     @inline
     def advance(state: State, query: Query) -> bool:
+        factors.admit(state.sources, query.candidates)
         factors.admit_items(state.targets, query)
         return True
 
@@ -68,26 +69,24 @@ class AsymmetricFactorization(MatrixFactorization, frozen=True):
         factors.admit(state.sources, query.candidates)
         factors.admit_items(state.targets, query)
         factors.tighten(state.targets)
-        alive = True
-        if event.seen_before:
+        latest, alive = trails.latest(state.trails, query), True
+        if len(latest):
             count = draw_samples(query, event.item, mix(state.seed, event.position), state.rule.samples)
-            alive = _train(state, trails.latest(state.trails, query), state.rule.samples[:count])
+            alive = _train(state, latest, state.rule.samples[:count])
         trails.add(state.trails, event)
         return alive
 
     @staticmethod
     @inline
     def score(state: State, query: Query, item: int) -> float:
-        if not query.seen_count:
-            return UNLISTED
-        return factors.score(state.targets, _taste(state, trails.latest(state.trails, query)), item)
+        latest = trails.latest(state.trails, query)
+        return factors.score(state.targets, _taste(state, latest), item) if len(latest) else UNLISTED
 
     @staticmethod
     @inline
     def scan(state: State, query: Query, bar: Bar) -> Bar:
-        if not query.seen_count:
-            return bar
-        return factors.scan(state.targets, _taste(state, trails.latest(state.trails, query)), query, bar)
+        latest = trails.latest(state.trails, query)
+        return factors.scan(state.targets, _taste(state, latest), query, bar) if len(latest) else bar
 
 
 @inline

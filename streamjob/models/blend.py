@@ -62,7 +62,7 @@ class Blend(Model, frozen=True):
         chosen = signals.find(options, query, event.item)
         if chosen >= 0:
             network.learn(
-                state.network, options.choice, options.count[0], chosen, mix(state.seed, event.position)
+                state.network, options.choice, options.size[0], chosen, mix(state.seed, event.position)
             )
         signals.add(state.evidence, options, query, event)
         state.scratch.is_ready[0] = False
@@ -80,7 +80,7 @@ class Blend(Model, frozen=True):
         if not state.scratch.is_ready[0]:
             _score_options(state, query)
         options = state.scratch.options
-        for place in range(options.count[0]):
+        for place in range(options.size[0]):
             if options.choice.scores[place] >= bar.score:
                 bar = offer(query, bar, options.items[place], np.float64(options.choice.scores[place]))
         return bar
@@ -90,4 +90,4 @@ class Blend(Model, frozen=True):
 def _score_options(state: State, query: Query) -> None:
     options = state.scratch.options
     signals.gather(state.evidence, options, query)
-    network.score_all(state.network, options.choice, options.count[0])
+    network.score_all(state.network, options.choice, options.size[0])

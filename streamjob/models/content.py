@@ -4,11 +4,12 @@ import numpy as np
 
 from streamjob.engine.bar import UNLISTED, Bar
 from streamjob.engine.catalogue import NO_CATEGORY
+from streamjob.engine.columns import ByItem
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Survivors, Sweep
 from streamjob.engine.histories import NO_ITEM, Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import ByItem
 from streamjob.tables import successors, window
 from streamjob.tables.successors import Successors
 from streamjob.tables.window import Window
@@ -19,6 +20,12 @@ class State(NamedTuple):
     counts: Successors  # by category and item
     filed_under: ByItem  # the category that holds the item's count
     recent: Window
+
+    def sweep(self, sweep: Sweep) -> "State":
+        categories = Survivors.of(np.ones(len(self.counts.heaps.spans), np.bool_))
+        return State(
+            self.counts.sweep(sweep, categories), self.filed_under.sweep(sweep), self.recent.sweep(sweep)
+        )
 
 
 class Content(Model, frozen=True):

@@ -4,11 +4,12 @@ import numpy as np
 from msgspec import Meta
 
 from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.columns import ByItem
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, ByItem, zeros
+from streamjob.engine.state import Array, zeros
 from streamjob.tables import members, neighbors, sums, trails
 from streamjob.tables.members import Members
 from streamjob.tables.neighbors import Neighbors

@@ -4,13 +4,15 @@ import numpy as np
 from msgspec import Meta
 
 from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.columns import ByUser
 from streamjob.engine.compiler import inline, view
+from streamjob.engine.forgetting import Survivors, Sweep
 from streamjob.engine.hashing import mix
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.pairs import ABSENT
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, ByUser
+from streamjob.engine.state import Array
 from streamjob.tables import clusters, sparse, sums
 from streamjob.tables.clusters import Clusters
 from streamjob.times import Duration
@@ -18,10 +20,24 @@ from streamjob.times import Duration
 
 class State(NamedTuple):
     clusters: Clusters
+    joined: ByUser
     memberships: ByUser  # a cluster for each band
     minima: ByUser  # `hashes` for each band
     hashes: int
     seed: int
+
+    def sweep(self, sweep: Sweep) -> "State":
+        """A cluster goes once it has no member, and has been idle for as long as a user may be."""
+        memberships, joined = self.memberships.sweep(sweep), self.joined.sweep(sweep)
+        held = memberships.values[np.repeat(joined.values, memberships.width)]
+        stays = self.clusters.read_at[: self.clusters.numbers.size[0] + 1] >= sweep.users_since
+        stays[held] = True
+        kept = Survivors.of(stays)
+        memberships.values[:] = kept.new[memberships.values]
+        table = self.clusters.keeping(kept, sweep.items)
+        return self._replace(
+            clusters=table, joined=joined, memberships=memberships, minima=self.minima.sweep(sweep)
+        )
 
 
 class MinHash(Model, frozen=True):
@@ -48,23 +64,31 @@ class MinHash(Model, frozen=True):
 
     def new_state(self, seed: int) -> State:
         memberships, minima = (ByUser.empty(np.int32, self.bands * each) for each in (1, self.hashes))
-        return State(Clusters.empty(self.half_life, self.bands), memberships, minima, self.hashes, seed)
+        return State(
+            Clusters.empty(self.half_life, self.bands),
+            ByUser.empty(np.bool_),
+            memberships,
+            minima,
+            self.hashes,
+            seed,
+        )
 
     @staticmethod
     @inline
     def learn(state: State, query: Query, event: Event) -> bool:
-        memberships = _memberships(state, query)
-        era, weight = clusters.weigh(state.clusters, event.time)
-        for cluster in memberships[: len(memberships) * (event.seen_before > 0)]:
-            clusters.add(state.clusters, cluster, event.item, era, weight)
+        weight = clusters.weigh(state.clusters, event.time)
+        for cluster in _memberships(state, query):
+            clusters.add(state.clusters, cluster, event.item, event.time, weight)
 
+        is_first, state.joined.values[event.user] = not state.joined.values[event.user], True
+        memberships = _memberships(state, query)
         item_seed = mix(state.seed, query.context.tiebreaks[event.item])
         minima = state.minima.values[event.user * state.minima.width :]
         for band in range(len(memberships)):
             key, moved = band, False
             for function in range(band * state.hashes, (band + 1) * state.hashes):
                 hashed = mix(item_seed, function) >> 32
-                lower = (hashed < minima[function]) | (event.seen_before == 0)
+                lower = (hashed < minima[function]) | is_first
                 minima[function] = hashed if lower else minima[function]
                 key, moved = mix(mix(key, 0), minima[function]), moved | lower
             if moved:
@@ -75,20 +99,18 @@ class MinHash(Model, frozen=True):
     @inline
     def score(state: State, query: Query, item: int) -> float:
         table, total = state.clusters, 0.0
-        era, _ = clusters.weigh(table, query.time)
         for cluster in _memberships(state, query):
             place = sparse.place_of(table.rows, cluster, item)
             if place != ABSENT:
-                total += clusters.scale(table, cluster, era) * table.rows.cells[place]
+                total += clusters.scale(table, cluster, query.time) * table.rows.cells[place]
         return total if total else UNLISTED
 
     @staticmethod
     @inline
     def scan(state: State, query: Query, bar: Bar) -> Bar:
         table, touched = state.clusters, 0
-        era, _ = clusters.weigh(table, query.time)
         for cluster in _memberships(state, query):
-            span, scale = table.rows.items.spans[cluster], clusters.scale(table, cluster, era)
+            span, scale = table.rows.items.spans[cluster], clusters.scale(table, cluster, query.time)
             items, counts = table.rows.items.values[span.start :], table.rows.cells[span.start :]
             for index in range(span.length):
                 touched = sums.add(query, touched, items[index], scale * counts[index])
@@ -97,5 +119,5 @@ class MinHash(Model, frozen=True):
 
 @view
 def _memberships(state: State, query: Query) -> Array:
-    bands = state.memberships.width * (query.seen_count > 0)
+    bands = state.memberships.width * (query.user >= 0 and state.joined.values[query.user])
     return state.memberships.values[query.user * bands : (query.user + 1) * bands]

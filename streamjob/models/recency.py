@@ -58,5 +58,6 @@ def _date_new_items(dates: Scores, query: Query) -> None:
     for item in range(dates.size[0], query.candidates):
         published = query.context.facts[item].published
         # In a log without times every time is 0, and the order of the rows is all that there is.
-        first_occurrence = float(query.time) if query.time else item * 2.0**-32
+        life = query.context.lives[item]
+        first_occurrence = float(life.arrived) if life.arrived else life.serial * 2.0**-32
         scores.put(dates, query, item, first_occurrence if published == NEVER else float(published))

@@ -4,12 +4,13 @@ import numpy as np
 from msgspec import Meta
 
 from streamjob.engine.bar import UNLISTED, Bar, outranks
+from streamjob.engine.columns import ByUser
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import Event
 from streamjob.engine.lists import values_of
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, ByUser, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, grown, zeros
 from streamjob.tables import heap, sessions, sums, trails
 from streamjob.tables.sessions import Sessions
 from streamjob.tables.trails import Trails
@@ -106,12 +107,12 @@ def _find_neighbors(state: State, query: Query) -> None:
     search, weights = state.scratch.search[0], query.context.scratch.sums
     search.number += 1
     search.found = 0
-    if not query.seen_count:
-        return
-    latest = trails.latest(state.trails, query)[: state.session_lengths.values[query.user]]
+    latest = trails.latest(state.trails, query)
+    if len(latest) and query.user >= 0:
+        latest = latest[: state.session_lengths.values[query.user]]
+        state.scratch.visited[state.sessions.current.values[query.user] - 1] = search.number
     for back in range(len(latest) - 1, -1, -1):
         weights[latest[back]] = state.trails.weights[back]
-    state.scratch.visited[state.sessions.current.values[query.user]] = search.number
     for shared in latest:
         for session in sessions.latest_with(state.sessions, shared, -(-state.sessions.kept // len(latest))):
             if state.scratch.visited[session] != search.number:
@@ -120,7 +121,7 @@ def _find_neighbors(state: State, query: Query) -> None:
                 for item in values_of(state.sessions.items, session):
                     similarity += weights[np.uint32(item)]
                     greatest = max(greatest, weights[np.uint32(item)])
-                _consider(state.scratch, session, similarity, similarity * greatest)
+                _consider(state.scratch, session + 0, similarity, similarity * greatest)
     for shared in latest:
         weights[shared] = 0
 
@@ -132,10 +133,10 @@ def _consider(scratch: Scratch, session: int, similarity: float, vote: float) ->
     if search.found < len(best):
         handle = search.found
         search.found += 1
-        heap.push(best[: search.found], scratch.places, handle, session, ~np.int64(session), -np.inf)
-    elif outranks(best[0].weight, best[0].tiebreak, -similarity, ~np.int64(session)):
+        heap.push(best[: search.found], scratch.places, handle, session, ~session, -np.inf)
+    elif outranks(best[0].weight, best[0].tiebreak, -similarity, ~session):
         handle = best[0].handle
-        heap.push(best[:1], scratch.places, handle, session, ~np.int64(session), np.inf)
+        heap.push(best[:1], scratch.places, handle, session, ~session, np.inf)
     else:
         return
     scratch.votes[handle] = vote

@@ -3,11 +3,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine.columns import ByItem
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, ByItem, zeros
+from streamjob.engine.state import Array, zeros
 from streamjob.tables import members, scores, window
 from streamjob.tables.members import Members
 from streamjob.tables.scores import Scores
@@ -20,11 +21,8 @@ class State(NamedTuple):
     read: Members  # in the complete bins of the window
     bin_sums: ByItem  # of the numbers of the bins of those reads
     recent: Window  # those reads, then the reads of the open bin
-    open_bin: Array  # its number, and how many reads it has
+    open_bin: Array  # its number
     bin: int
-
-
-_OPEN_BIN = np.dtype([("number", "i8"), ("reads", "i8")], align=True)
 
 
 class Trends(Model, frozen=True):
@@ -51,13 +49,13 @@ class Trends(Model, frozen=True):
 
     def new_state(self, seed: int) -> State:
         recent = Window.empty(self.window // self.bin * self.bin)
-        bin_sums, open_bin = ByItem.empty(np.int64), zeros(1, _OPEN_BIN)
+        bin_sums, open_bin = ByItem.empty(np.int64), zeros(1, np.int64)
         return State(Scores.empty(), Members.empty(), bin_sums, recent, open_bin, int(self.bin))
 
     @staticmethod
     @inline
     def advance(state: State, query: Query) -> bool:
-        if query.time // state.bin != state.open_bin[0].number:
+        if query.time // state.bin != state.open_bin[0]:
             _close_bin(state, query)
             _fit(state, query)
         return True
@@ -66,7 +64,6 @@ class Trends(Model, frozen=True):
     @inline
     def learn(state: State, query: Query, event: Event) -> bool:
         window.add(state.recent, event)
-        state.open_bin[0].reads += 1
         return True
 
     @staticmethod
@@ -82,12 +79,14 @@ class Trends(Model, frozen=True):
 
 @inline
 def _close_bin(state: State, query: Query) -> None:
-    open_bin, recent = state.open_bin[0], state.recent
-    for read in recent.reads[recent.tail[0] - open_bin.reads : recent.tail[0]]:
+    recent = state.recent
+    for read in recent.reads[recent.head[0] : recent.tail[0]][::-1]:
+        if read.time < state.open_bin[0] * state.bin:
+            break
         members.add(state.read, read.item)
-        state.bin_sums.values[read.item] += open_bin.number
-    open_bin.number, open_bin.reads = query.time // state.bin, 0
-    while window.has_expired(recent, open_bin.number * state.bin):
+        state.bin_sums.values[read.item] += state.open_bin[0]
+    state.open_bin[0] = query.time // state.bin
+    while window.has_expired(recent, state.open_bin[0] * state.bin):
         number = recent.reads[recent.head[0]].time // state.bin
         item = window.pop(recent)
         members.subtract(state.read, item)
@@ -99,7 +98,7 @@ def _close_bin(state: State, query: Query) -> None:
 @inline
 def _fit(state: State, query: Query) -> None:
     bins = state.recent.duration // state.bin
-    twice_middle = 2 * state.open_bin[0].number - bins - 1
+    twice_middle = 2 * state.open_bin[0] - bins - 1
     twice_spread = bins * (float(bins) * bins - 1) / 6
     for item in state.read.items[: state.read.size[0]]:
         twice_moment = 2 * state.bin_sums.values[item] - state.read.of[item].reads * twice_middle

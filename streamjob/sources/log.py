@@ -92,7 +92,7 @@ class Log:
             if not log.has_time:
                 raise UserError(f"--session-starts needs times ({log.columns}). Name the column with --time.")
             log = log._keeping(queries.session_starts(log.spool), "events that start no session")
-        if (fewest := reading.min_item_count) > 1:
+        if (fewest := reading.min_item_count or 1) > 1:
             log = log._without_dropped_repeats()
             frequent = queries.frequent_items(log.spool, fewest)
             log = log._keeping(frequent, f"events of items that have fewer than {fewest:,}")

@@ -26,7 +26,7 @@ class Reading:
     items_time_format: str | None = None
     by_category: bool = False
     session_starts: bool = False
-    min_item_count: int = 1
+    min_item_count: int | None = None
     shuffle: bool = False
 
     def __post_init__(self) -> None:
@@ -34,7 +34,9 @@ class Reading:
             raise unknown("order of ties", self.ties, ("hash", "file"))
         if self.format is not None and self.format not in presets().formats:
             raise unknown("format", self.format, presets().formats)
-        if not isinstance(self.min_item_count, int) or self.min_item_count < 1:
+        if self.min_item_count is not None and not (
+            isinstance(self.min_item_count, int) and self.min_item_count > 0
+        ):
             raise UserError(f"min_item_count is {self.min_item_count!r}; it must be a whole number from 1.")
 
     @property

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamjob.engine.columns import ByUser
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep, renumbered
 from streamjob.engine.hashing import mix, named_seed, random_below
 from streamjob.engine.histories import NO_ITEM, Event
 from streamjob.engine.query import Query, mark_seen
-from streamjob.engine.state import Array, ByUser, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, grown, zeros
 from streamjob.events import NEVER
 from streamjob.tables import factors, sgd
 from streamjob.tables.negatives import draw_samples
@@ -59,13 +61,21 @@ class Batch(NamedTuple):
         past = grown(self.past, int(self.progress["events"][0]) + sizes.events)
         return self._replace(past=past, seen_counts=self.seen_counts.reserve(sizes))
 
+    def sweep(self, sweep: Sweep) -> "Batch":
+        past = renumbered(self.past[: self.progress["events"][0]], sweep)
+        self.progress["events"], self.progress["users"] = (
+            len(past),
+            sweep.users.below(self.progress["users"][0]),
+        )
+        return self._replace(past=past, seen_counts=ByUser(sweep.seen_counts.astype(np.int32), 1))
+
 
 @inline
 def remember(batch: Batch, query: Query, event: Event) -> None:
     """Keep an event for the training at the end of its period, if there will be one."""
     progress = batch.progress[0]
-    if progress.until_is_relative and not event.position:
-        progress.until += event.time
+    if progress.until_is_relative:
+        progress.until, progress.until_is_relative = progress.until + event.time, False
     end = (event.time // batch.period + 1) * batch.period
     if batch.iterations and end <= progress.until:
         batch.past[progress.events].user = event.user

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamjob.engine import pairs
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import GONE, Survivors
 from streamjob.engine.pairs import ABSENT, Pairs
 from streamjob.engine.state import Array, Sizes, grown, zeros
 from streamjob.tables import sparse
@@ -24,7 +25,7 @@ _LEAST_COUNT = 2.0**-500  # keeps the product of a count and a scale above 0
 class Clusters(NamedTuple):
     numbers: Pairs  # by the two halves of a key
     rows: Sparse  # by cluster: its items and their counts
-    eras: Array  # by cluster
+    read_at: Array  # by cluster: the time of its last read
     half_life: int  # 0 for plain counts
     per_event: int  # the most clusters that an event makes, and the most that it is counted in
 
@@ -37,8 +38,16 @@ class Clusters(NamedTuple):
     def reserve(self, sizes: Sizes) -> "Clusters":
         more = sizes.events * self.per_event
         clusters = int(self.numbers.size[0]) + more
-        numbers, eras = self.numbers.with_room(more), grown(self.eras, clusters)
-        return self._replace(numbers=numbers, rows=self.rows.with_room(clusters, more), eras=eras)
+        numbers, read_at = self.numbers.with_room(more), grown(self.read_at, clusters)
+        return self._replace(numbers=numbers, rows=self.rows.with_room(clusters, more), read_at=read_at)
+
+    def keeping(self, kept: Survivors, items: Survivors) -> "Clusters":
+        firsts, seconds, numbers = self.numbers.entries()
+        stays = kept.new[numbers] != GONE
+        by_key = Pairs.of(firsts[stays], seconds[stays], kept.new[numbers[stays]])
+        return self._replace(
+            numbers=by_key, rows=self.rows.keeping(kept, items), read_at=kept.rows(self.read_at)
+        )
 
 
 @inline
@@ -53,31 +62,33 @@ def find(clusters: Clusters, key: int) -> int:
 
 
 @inline
-def weigh(clusters: Clusters, time: int) -> tuple[int, float]:
-    """The era of a read, and its weight in that era."""
-    if not clusters.half_life:
-        return 0, 1.0
-    half_lives, rest = divmod(time, clusters.half_life)
-    era, exponent = divmod(half_lives, _ERA_HALF_LIVES)
-    return era, math.ldexp(power_of_two(rest / clusters.half_life), exponent)
-
-
-@inline
-def scale(clusters: Clusters, cluster: int, era: int) -> float:
-    """What takes a cluster's counts to their weight in a later era."""
+def weigh(clusters: Clusters, time: int) -> float:
+    """The weight of a read in its own era."""
     if not clusters.half_life:
         return 1.0
-    return math.ldexp(1.0, max(-500, min(0, clusters.eras[cluster] - era) * _ERA_HALF_LIVES))
+    half_lives, rest = divmod(time, clusters.half_life)
+    return math.ldexp(power_of_two(rest / clusters.half_life), half_lives % _ERA_HALF_LIVES)
 
 
 @inline
-def add(clusters: Clusters, cluster: int, item: int, era: int, weight: float) -> None:
+def scale(clusters: Clusters, cluster: int, time: int) -> float:
+    """What takes a cluster's counts to their weight at a later time."""
+    if not clusters.half_life:
+        return 1.0
+    era = clusters.half_life * _ERA_HALF_LIVES
+    return math.ldexp(
+        1.0, max(-500, min(0, clusters.read_at[cluster] // era - time // era) * _ERA_HALF_LIVES)
+    )
+
+
+@inline
+def add(clusters: Clusters, cluster: int, item: int, time: int, weight: float) -> None:
     span, counts = clusters.rows.items.spans[cluster], clusters.rows.cells
-    if clusters.half_life and clusters.eras[cluster] != era:
-        factor = scale(clusters, cluster, era)
+    factor = scale(clusters, cluster, time)
+    if factor != 1:
         for place in range(span.start, span.start + span.length):
             counts[place] = max(counts[place] * factor, _LEAST_COUNT)
-        clusters.eras[cluster] = era
+    clusters.read_at[cluster] = time
     place = sparse.place_of(clusters.rows, cluster, item)
     if place == ABSENT:
         place = sparse.append(clusters.rows, cluster, item)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamjob.engine.columns import ByItem
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep
 from streamjob.engine.pairs import ABSENT
-from streamjob.engine.state import ByItem, Sizes
+from streamjob.engine.state import Sizes
 from streamjob.tables import sparse
 from streamjob.tables.sparse import Sparse
 from streamjob.tables.vectors import LANES, Vector, dot, larger, load, rough_exp2, rows_of, store, tile
@@ -44,6 +46,9 @@ class Companions(NamedTuple):
         free = sizes.items * ROW_LENGTH - int(self.rows.items.total[0])
         rows = self.rows.with_room(sizes.items, min(free, sizes.events * self.pairs_per_event))
         return self._replace(rows=rows, of=self.of.reserve(sizes))
+
+    def sweep(self, sweep: Sweep) -> "Companions":
+        return self._replace(rows=self.rows.keeping(sweep.items, sweep.items), of=self.of.sweep(sweep))
 
 
 @inline

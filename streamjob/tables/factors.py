@@ -6,9 +6,10 @@ import numpy as np
 
 from streamjob.engine.bar import UNLISTED, Bar, is_closed, offer
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep
 from streamjob.engine.hashing import mix, random_fraction
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 from streamjob.tables.vectors import LANES, Vector, dot, dots, load, row_type, select, store
 
 _FIRST_RANGE = 0.01
@@ -37,6 +38,10 @@ class Rows(NamedTuple):
         count = (sizes.items // LANES**2 + 1) * LANES**2 if self.of_items else sizes.users
         return self._replace(rows=grown(self.rows, count))
 
+    def sweep(self, sweep: Sweep) -> "Rows":
+        survivors = sweep.items if self.of_items else sweep.users
+        return self._replace(rows=survivors.rows(self.rows), known=counter(survivors.below(self.known[0])))
+
 
 class ItemFactors(NamedTuple):
     traits: Rows
@@ -51,10 +56,15 @@ class ItemFactors(NamedTuple):
 
     def reserve(self, sizes: Sizes) -> "ItemFactors":
         traits = self.traits.reserve(sizes)
-        count = len(traits.rows)
+        count = len(traits.rows) // LANES**2 * LANES**2
         return ItemFactors(
             traits, grown(self.squared_norms, count), grown(self.peaks, count // LANES), self.turn
         )
+
+    def sweep(self, sweep: Sweep) -> "ItemFactors":
+        norms = sweep.items.rows(self.squared_norms)
+        peaks = np.maximum.reduceat(norms, np.arange(0, len(norms), LANES))
+        return ItemFactors(self.traits.sweep(sweep), norms, peaks, counter(0))
 
 
 @inline

@@ -8,6 +8,8 @@ import numpy as np
 
 from streamjob.engine.bar import Bar, closed, closing_count, is_closed, offer, outranks
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import GONE, Survivors
+from streamjob.engine.lists import Lists
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array
 
@@ -98,3 +100,20 @@ def _clears(heap: Array, floor: float, place: int, bar: Bar) -> bool:
     entry = heap[np.uint32(min(place, len(heap) - 1))]
     clears = outranks(entry.weight, entry.tiebreak, bar.score, bar.tiebreak)
     return clears & (entry.weight > floor) & (place < len(heap))
+
+
+def in_list_order(entries: Array, *owners: Array) -> Array:
+    """The order that sorts entries into heaps, by owner if they have one."""
+    return np.lexsort((~entries["tiebreak"], -entries["weight"], *owners))
+
+
+def swept_heaps(heaps: Lists, sources: Survivors, items: Survivors) -> tuple[Lists, Array, Array, Array]:
+    """Heaps without what is forgotten; and each entry's source, its place, and where it is stored."""
+    owners, stored = heaps.entries()
+    owners, entries = sources.new[owners], heaps.values[stored]
+    entries["item"] = items.new[entries["item"]]
+    stays = (owners != GONE) & (entries["item"] != GONE)
+    order = in_list_order(entries[stays], owners[stays])
+    heaps = Lists.of(owners[stays][order], entries[stays][order])
+    owners, stored = heaps.entries()
+    return heaps, owners, (stored - heaps.spans["start"][owners]).astype(np.int32), stored

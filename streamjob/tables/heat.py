@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamjob.engine.columns import ByItem
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import GONE, Sweep
 from streamjob.engine.histories import Event
-from streamjob.engine.state import Array, ByItem, zeros
+from streamjob.engine.state import Array, zeros
 from streamjob.tables.vectors import LANES, Vector, dot, load, rough_exp2, row_type, rows_of, store
 
 SHORTLIST = 256
@@ -41,6 +43,12 @@ class Heat(NamedTuple):
         return cls(
             ByItem.empty(row_type(LANES)), ByItem.empty(_STATUS), zeros(SHORTLIST, "i4"), zeros(1, _CLOCK)
         )
+
+    def sweep(self, sweep: Sweep) -> "Heat":
+        listed = sweep.items.new[self.shortlist[: self.clock["listed"][0]]]
+        self.clock["listed"] = count = np.count_nonzero(listed != GONE)
+        self.shortlist[:count] = listed[listed != GONE]
+        return self._replace(rows=self.rows.sweep(sweep), status=self.status.sweep(sweep))
 
 
 @inline

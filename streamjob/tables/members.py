@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.compiler import inline
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.forgetting import GONE, Sweep
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 
 _MEMBER = np.dtype([("reads", "i8"), ("place", "i8")], align=True)
 
@@ -21,6 +22,12 @@ class Members(NamedTuple):
 
     def reserve(self, sizes: Sizes) -> "Members":
         return Members(grown(self.items, sizes.items), grown(self.of, sizes.items), self.size)
+
+    def sweep(self, sweep: Sweep) -> "Members":
+        items, of = sweep.items.new[self.items[: self.size[0]]], sweep.items.rows(self.of)
+        items = items[items != GONE]
+        of["place"][items] = range(len(items))
+        return Members(items, of, counter(len(items)))
 
 
 @inline

@@ -10,10 +10,11 @@ import numpy as np
 from streamjob.engine import pairs
 from streamjob.engine.bar import outranks
 from streamjob.engine.compiler import inline, view
+from streamjob.engine.forgetting import GONE, Survivors, Sweep
 from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 from streamjob.tables import heap
 
 _PAIR = np.dtype([("total", "f8"), ("source", "i4"), ("item", "i4"), ("changed", "?")], align=True)
@@ -51,9 +52,27 @@ class Neighbors(NamedTuple):
         return self._replace(
             handles=self.handles.with_room(more),
             pairs=grown(self.pairs, handles),
-            changed=grown(self.changed, changes),
+            changed=grown(self.changed, changes + 1),
             rows=self.rows.with_room(sizes.items, min(changes, free_places)),
             places=grown(self.places, handles),
+        )
+
+    def sweep(self, sweep: Sweep) -> "Neighbors":
+        records = self.pairs[: self.handles.size[0]].copy()
+        records["source"], records["item"] = (
+            sweep.items.new[records["source"]],
+            sweep.items.new[records["item"]],
+        )
+        handles = Survivors.of((records["source"] != GONE) & (records["item"] != GONE))
+        records, numbers = handles.rows(records), np.arange(len(handles.old), dtype=np.int32)
+        records["changed"] = True  # so that the next refresh fills the places that have come free
+        rows, _, in_row, stored = heap.swept_heaps(self.rows, sweep.items, sweep.items)
+        rows.values["handle"][stored] = handles.new[rows.values["handle"][stored]]
+        places = np.full(len(records), ABSENT, np.int32)
+        places[rows.values["handle"][stored]] = in_row
+        by_pair, changes = Pairs.of(records["source"], records["item"], numbers), counter(len(records))
+        return self._replace(
+            handles=by_pair, pairs=records, changed=numbers, changes=changes, rows=rows, places=places
         )
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep, renumbered
 from streamjob.engine.hashing import random_below
 from streamjob.engine.histories import Event
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 
 _ENTRY = np.dtype([("user", "i4"), ("item", "i4")], align=True)
 
@@ -25,6 +26,10 @@ class Pool(NamedTuple):
     def reserve(self, sizes: Sizes) -> "Pool":
         most = min(int(self.size[0]) + sizes.events * self.copies, self.capacity + self.copies)
         return self._replace(entries=grown(self.entries, most))
+
+    def sweep(self, sweep: Sweep) -> "Pool":
+        entries = renumbered(self.entries[: self.size[0]], sweep)
+        return self._replace(entries=entries, size=counter(len(entries)))
 
 
 @inline

@@ -9,9 +9,10 @@ import numpy as np
 
 from streamjob.engine.bar import UNLISTED, Bar, offer
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep
 from streamjob.engine.histories import NO_ITEM
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 
 # `entered` counts the entries up to the item's latest, so it is 0 for an item that never entered.
 _LINK = np.dtype([("entered", "i8"), ("older", "i4"), ("newer", "i4")], align=True)
@@ -29,6 +30,12 @@ class Ring(NamedTuple):
 
     def reserve(self, sizes: Sizes) -> "Ring":
         return self._replace(links=grown(self.links, sizes.items))
+
+    def sweep(self, sweep: Sweep) -> "Ring":
+        links = sweep.items.rows(self.links)
+        chain = np.argsort(links["entered"])[np.count_nonzero(links["entered"] == 0) :]
+        links["older"][chain], links["newer"][chain[:-1]] = np.insert(chain, 0, NO_ITEM)[:-1], chain[1:]
+        return self._replace(links=links, newest=counter(chain[-1] if len(chain) else NO_ITEM))
 
 
 @inline

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamjob.engine.bar import UNLISTED, Bar
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep, renumbered
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, copied, counter, grown, zeros
 from streamjob.tables import heap
 
 
@@ -23,6 +24,14 @@ class Scores(NamedTuple):
 
     def reserve(self, sizes: Sizes) -> "Scores":
         return self._replace(entries=grown(self.entries, sizes.items), places=grown(self.places, sizes.items))
+
+    def sweep(self, sweep: Sweep) -> "Scores":
+        entries = renumbered(self.entries[: self.size[0]], sweep)
+        entries["handle"] = entries["item"]
+        entries = copied(entries[heap.in_list_order(entries)])
+        return Scores(
+            entries, np.argsort(entries["item"]).astype(np.int32), counter(len(entries)), self.floor
+        )
 
 
 @inline

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamjob.engine.columns import ByUser
 from streamjob.engine.compiler import inline, view
+from streamjob.engine.forgetting import GONE, Survivors, Sweep
 from streamjob.engine.histories import Event
 from streamjob.engine.lists import Lists, extend, extend_within, values_of
-from streamjob.engine.state import Array, ByUser, Sizes, zeros
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 
 LONGEST = 50  # items; a longer session is kept as several
 
@@ -15,30 +17,43 @@ LONGEST = 50  # items; a longer session is kept as several
 class Sessions(NamedTuple):
     items: Lists  # by session
     with_item: Lists  # by item
-    current: ByUser
-    count: Array
+    users: Array  # by session
+    current: ByUser  # 1 + the user's latest session
+    size: Array
     kept: int  # sessions for each item
 
     @classmethod
     def empty(cls, kept: int) -> "Sessions":
-        return cls(
-            Lists.empty(np.int32), Lists.empty(np.int32), ByUser.empty(np.int32), zeros(1, np.int64), kept
-        )
+        by_session, by_item = Lists.empty(np.int32), Lists.empty(np.int32)
+        return cls(by_session, by_item, zeros(0, np.int32), ByUser.empty(np.int32), counter(0), kept)
 
     def reserve(self, sizes: Sizes) -> "Sessions":
         return self._replace(
-            items=self.items.with_room(int(self.count[0]) + sizes.events, sizes.events),
+            items=self.items.with_room(int(self.size[0]) + sizes.events, sizes.events),
             with_item=self.with_item.with_room(sizes.items, sizes.events),
+            users=grown(self.users, int(self.size[0]) + sizes.events),
             current=self.current.reserve(sizes),
         )
+
+    def sweep(self, sweep: Sweep) -> "Sessions":
+        """A session goes with its user."""
+        users = sweep.users.new[self.users[: self.size[0]]]
+        kept, current = Survivors.of(users != GONE), self.current.sweep(sweep)
+        current.values[:] = kept.new[current.values - 1] + 1
+        items, with_item = (
+            self.items.keeping(kept, sweep.items)[0],
+            self.with_item.keeping(sweep.items, kept)[0],
+        )
+        return Sessions(items, with_item, users[kept.old], current, counter(len(kept.old)), self.kept)
 
 
 @inline
 def add(sessions: Sessions, event: Event) -> None:
-    session = sessions.current.values[event.user] + 0
-    if event.nth_of_session == 1 or sessions.items.spans[session].length == LONGEST:
-        session = sessions.current.values[event.user] = sessions.count[0]
-        sessions.count[0] += 1
+    session = sessions.current.values[event.user] - 1
+    if session < 0 or event.nth_of_session == 1 or sessions.items.spans[session].length == LONGEST:
+        session = sessions.size[0]
+        sessions.users[session], sessions.current.values[event.user] = event.user, session + 1
+        sessions.size[0] += 1
     if not has(sessions, session, event.item):
         sessions.items.values[extend(sessions.items, session)] = event.item
         sessions.with_item.values[extend_within(sessions.with_item, event.item, sessions.kept)] = session

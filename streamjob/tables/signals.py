@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.catalogue import NO_CATEGORY
+from streamjob.engine.columns import ByUser
 from streamjob.engine.compiler import inline
-from streamjob.engine.histories import Event
+from streamjob.engine.histories import NO_ITEM, Event
 from streamjob.engine.query import Query, has_had, may_recommend
-from streamjob.engine.state import Array, ByUser, zeros
+from streamjob.engine.state import Array, zeros
 from streamjob.tables import companions, heat, trails
 from streamjob.tables.companions import CHANNELS, ROW_LENGTH, Companions
 from streamjob.tables.heat import AGE, EVER, LATELY, SHORTLIST, THIS_ERA, Heat
@@ -64,7 +65,7 @@ class Options(NamedTuple):
     """The items on offer to one user. The scratch's `work` has each one's place."""
 
     items: Array
-    count: Array
+    size: Array
     links: Array
     lanes: Array  # for taking a vector apart
     choice: Choice
@@ -77,14 +78,14 @@ class Options(NamedTuple):
 
 @inline
 def add(evidence: Evidence, options: Options, query: Query, event: Event) -> None:
-    latest = trails.latest(evidence.trails, query)
+    latest, clock = trails.latest(evidence.trails, query), evidence.heat.clock[0].events
     for back in range(len(latest)):
         nearness = evidence.trails.weights[back]
-        companions.add(evidence.companions, latest[back], event.item, back == 0, nearness, event.position)
+        companions.add(evidence.companions, latest[back], event.item, back == 0, nearness, clock)
     trails.add(evidence.trails, event)
     heat.add(evidence.heat, event)
     visit = evidence.visits.values[event.user]
-    if event.nth_of_session > 1:
+    if event.nth_of_session > 1 and len(latest):
         pause = _log_seconds(options, event.time - visit.time)
         evidence.usual_pause[0] += (pause - evidence.usual_pause[0]) / np.float32(256)
     visit.time, visit.nth_of_session = event.time, event.nth_of_session
@@ -113,14 +114,14 @@ def gather(evidence: Evidence, options: Options, query: Query) -> None:
 def find(options: Options, query: Query, item: int) -> int:
     """An item's place among the options, or -1."""
     place = query.context.scratch.work[item]
-    return place if 0 <= place < options.count[0] and options.items[place] == item else -1
+    return place if 0 <= place < options.size[0] and options.items[place] == item else -1
 
 
 @inline
 def _place(options: Options, query: Query, item: int, count: int) -> tuple[int, int]:
     """An item's place, and the number of options with it. What `work` held before does not matter."""
     places = query.context.scratch.work
-    place = min(np.int64(np.uint32(places[np.uint32(item)])), count)
+    place = min(places[np.uint32(item)] & 0x7FFFFFFF, count)
     options.items[np.uint32(count)] = item
     place = place if options.items[np.uint32(place)] == item else count
     places[np.uint32(item)] = place
@@ -129,7 +130,7 @@ def _place(options: Options, query: Query, item: int, count: int) -> tuple[int, 
 
 @inline
 def _follow(
-    evidence: Evidence, options: Options, query: Query, source: int, back: int, total: float, count: int
+    evidence: Evidence, options: Options, query: Query, source: int, back: int, total: np.float32, count: int
 ) -> int:
     """Add the companions of one of the user's latest items to the options' links."""
     lanes, weight = options.lanes, np.float32(evidence.trails.weights[back])
@@ -164,7 +165,7 @@ def _follow(
 def _describe_options(evidence: Evidence, options: Options, query: Query, count: int, habit: Vector) -> None:
     """Keep the options that may be recommended, and leave all links at 0."""
     facts, links, kept = query.context.facts, options.links, 0
-    category = facts[query.last_item].category if query.seen_count else NO_CATEGORY
+    category = facts[query.last_item].category if query.last_item != NO_ITEM else NO_CATEGORY
     if category != NO_CATEGORY or not query.context.hides_seen:
         for place in range(count):
             item = options.items[place]
@@ -172,7 +173,7 @@ def _describe_options(evidence: Evidence, options: Options, query: Query, count:
                 category != NO_CATEGORY and facts[item].category == category
             )
             links[place].lanes[_HAD] += 7 * has_had(query, item)
-    distances = np.float32(query.seen_count > 0) * load(_DISTANCES, 0)
+    distances = np.float32(query.last_item != NO_ITEM) * load(_DISTANCES, 0)
     for place in range(count):
         item = options.items[place]
         own = _logarithms(heat.now(evidence.heat, item))
@@ -184,26 +185,29 @@ def _describe_options(evidence: Evidence, options: Options, query: Query, count:
         options.items[np.uint32(kept)] = item
         query.context.scratch.work[np.uint32(item)] = kept
         kept += may_recommend(query, item)
-    options.count[0] = kept
+    options.size[0] = kept
 
 
 @inline
 def _describe_user(evidence: Evidence, options: Options, query: Query, habit: Vector) -> None:
     context, lanes = options.choice.context, options.lanes
     context[:] = 0
-    if query.seen_count:
-        visit = evidence.visits.values[query.user]
-        pause = query.time - visit.time
+    latest = trails.latest(evidence.trails, query)
+    if len(latest):
+        pause, seen, in_session = 0, len(latest), len(latest)  # for a guest
+        if query.user >= 0:
+            visit = evidence.visits.values[query.user]
+            pause, seen, in_session = query.time - visit.time, query.seen_count, visit.nth_of_session
         # Just after an event, the next is still to come: expect it after the usual pause.
         context[7] = max(_log_seconds(options, pause), evidence.usual_pause[0]) / np.float32(2)
-        context[8], context[9] = _log(options, query.seen_count), _log(options, visit.nth_of_session)
-        store(lanes, 0, _logarithms(heat.now(evidence.heat, query.last_item)))
+        context[8], context[9] = _log(options, seen), _log(options, in_session)
+        store(lanes, 0, _logarithms(heat.now(evidence.heat, latest[0])))
         context[10], context[11] = lanes[LATELY], lanes[EVER]
         store(lanes, 0, habit)
         context[12], context[13], context[14] = lanes[EVER], lanes[AGE], lanes[LATELY]
         store(context, 0, np.float32(0.25) * (load(context, 0) - load(_CONTEXT_CENTRE, 0)))
         context[2 + (pause > MINUTE) + (pause > 30 * MINUTE) + (pause > DAY)] = 1
-    context[0], context[1] = 1, query.seen_count == 0
+    context[0], context[1] = 1, len(latest) == 0
 
 
 @inline

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Survivors
 from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT
 from streamjob.engine.state import Array, grown, zeros
@@ -22,6 +23,12 @@ class Sparse(NamedTuple):
     def with_room(self, rows: int, more_cells: int) -> "Sparse":
         items = self.items.with_room(rows, more_cells)
         return Sparse(items, grown(self.cells, len(items.values), int(items.used[0])))
+
+    def keeping(self, rows: Survivors, items: Survivors) -> "Sparse":
+        lists, old_places = self.items.keeping(rows, items)
+        cells = zeros(len(lists.values), self.cells.dtype)
+        cells[lists.entries()[1]] = self.cells[old_places]
+        return Sparse(lists, cells)
 
 
 @inline

@@ -7,6 +7,7 @@ import numpy as np
 from streamjob.engine import pairs
 from streamjob.engine.bar import UNLISTED, Bar
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Survivors, Sweep
 from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
 from streamjob.engine.query import Query
@@ -32,6 +33,12 @@ class Successors(NamedTuple):
             grown(self.places, int(self.handles.size[0]) + sizes.events),
             self.decay,
         )
+
+    def sweep(self, sweep: Sweep, sources: Survivors | None = None) -> "Successors":
+        """The sources are items, unless others are given."""
+        heaps, owners, places, stored = heap.swept_heaps(self.heaps, sources or sweep.items, sweep.items)
+        heaps.values["handle"][stored] = handles = np.arange(len(stored))
+        return Successors(heaps, Pairs.of(owners, heaps.values["item"][stored], handles), places, self.decay)
 
 
 @inline

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.compiler import inline, view
+from streamjob.engine.forgetting import Sweep
 from streamjob.engine.histories import Event
-from streamjob.engine.lists import Lists, extend_within
+from streamjob.engine.lists import Lists, extend_within, values_of
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes
 
@@ -33,6 +34,9 @@ class Trails(NamedTuple):
     def reserve(self, sizes: Sizes) -> "Trails":
         return self._replace(lists=self.lists.with_room(sizes.users, sizes.events))
 
+    def sweep(self, sweep: Sweep) -> "Trails":
+        return self._replace(lists=self.lists.keeping(sweep.users, sweep.items)[0])
+
 
 @inline
 def add(trails: Trails, event: Event) -> None:
@@ -41,10 +45,6 @@ def add(trails: Trails, event: Event) -> None:
 
 @view
 def latest(trails: Trails, query: Query) -> Array:
-    """An item for each weight, or fewer; the latest first."""
-    start = end = 0
-    if query.seen_count:
-        span = trails.lists.spans[query.user]
-        end = span.start + span.length
-        start = max(span.start, end - len(trails.weights))
-    return trails.lists.values[start:end][::-1]
+    """An item for each weight, or fewer; the latest first. A known user may have none."""
+    items = query.context.guest if query.user < 0 else values_of(trails.lists, query.user)
+    return items[::-1][: len(trails.weights)]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.compiler import inline
+from streamjob.engine.forgetting import Sweep, renumbered
 from streamjob.engine.histories import Event
-from streamjob.engine.state import Array, Sizes, grown, zeros
+from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 
 _READ = np.dtype([("time", "i8"), ("item", "i8")], align=True)
 
@@ -27,6 +28,10 @@ class Window(NamedTuple):
         kept = self.reads[self.head[0] : self.tail[0]]
         reads = grown(kept, 2 * (len(kept) + sizes.events))
         return Window(self.duration, reads, zeros(1, np.int64), np.array([len(kept)], np.int64))
+
+    def sweep(self, sweep: Sweep) -> "Window":
+        reads = renumbered(self.reads[self.head[0] : self.tail[0]], sweep)
+        return Window(self.duration, reads, counter(0), counter(len(reads)))
 
 
 @inline

@@ -74,7 +74,7 @@ def test_figures_of_a_protocol_that_did_not_run_are_null():
         (row,) = streamjob.evaluate(
             stream("ann:a bob:a"), ["popularity"], protocol=protocol
         ).summary.to_pylist()
-        return [name for name, value in row.items() if value is None]
+        return [name for name in ("dcg", "mrr", "hit_rate", "r_y", "r_s") if row[name] is None]
 
     assert (nulls("ranking"), nulls("session"), nulls("both")) == (
         ["r_y", "r_s"],

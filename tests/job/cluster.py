@@ -1,8 +1,12 @@
 """Drives a job as users do: through the commands, and through a Kafka client that is not ours."""
 
 import json
+import re
 import subprocess
 import time
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlencode, urljoin
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 
@@ -29,10 +33,49 @@ class Process(subprocess.Popen):
         return self
 
 
+class Api:
+    def __init__(self, job, worker):
+        self.job, self.worker = job, worker
+        (self.address,) = re.findall(r"Serving at http://(\S+)\.", worker.log.read_text())
+
+    def send(self, method, path, body=None, headers=()):
+        with closing(HTTPConnection(self.address)) as connection:
+            connection.request(method, path, body, {"Content-Type": "application/json", **dict(headers)})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def get(self, route, tolerated=200, **query):
+        status, text = self.send("GET", f"{urljoin('/v1/', route)}?{urlencode(query, doseq=True)}")
+        assert status in (200, tolerated), text
+        return json.loads(text)
+
+    def items(self, **query):
+        return [each["item"] for each in self.get("recommendations", **query).get("items", ())]
+
+    def post(self, route, records):
+        status, text = self.send("POST", f"/v1/{route}", json.dumps(records))
+        assert status == 200, text
+
+
 class RunningJob:
     def __init__(self, broker, name, folder):
         self.broker, self.name, self.folder, self.workers = broker, name, folder, []
         self.flags = ["--broker", broker, "--job", name]
+        folder.mkdir(exist_ok=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
+            worker.wait()
+            print(worker.log.read_text())
+
+    def api(self, *arguments, waits=True):
+        api = Api(self, self.start("worker", "--http", 0, *arguments).says("Serving at"))
+        eventually(lambda: not waits or api.send("GET", "/readyz")[0] == 200)
+        return api
 
     def command(self, name, *arguments, status=0):
         return command(name, *self.flags, *arguments, status=status)

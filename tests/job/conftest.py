@@ -49,9 +49,5 @@ def broker(request, tmp_path_factory):
 
 @pytest.fixture
 def job(broker, tmp_path):
-    job = RunningJob(broker, f"job{next(NUMBERS)}", tmp_path)
-    yield job
-    for worker in job.workers:
-        worker.kill()
-        worker.wait()
-        print(worker.log.read_text())
+    with RunningJob(broker, f"job{next(NUMBERS)}", tmp_path) as job:
+        yield job

@@ -16,7 +16,12 @@ APPENDED = 1_800_000_000_000
 def record(value, offset=0, partition=0, appended=APPENDED):
     value = json.dumps(value).encode() if isinstance(value, dict) else value
     return SimpleNamespace(
-        topic="test.events", partition=partition, offset=offset, timestamp=appended, value=value
+        topic="test.events",
+        partition=partition,
+        offset=offset,
+        timestamp=appended,
+        timestamp_type=1,
+        value=value,
     )
 
 

@@ -33,7 +33,7 @@ def frames_of(events, fetch):
 
 
 def ranked(frames, shard=0, of=1):
-    ranker = Ranker(SETTINGS, Shard(shard, of), 1)
+    ranker = Ranker(Shard(shard, of), 1)
     return [record for frame in frames for record in ranker.rank(frame)]
 
 

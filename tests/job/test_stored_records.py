@@ -37,7 +37,7 @@ def test_control():
 
 
 def test_timeline():
-    ranker = Ranker(SETTINGS, Shard(), 1)
+    ranker = Ranker(Shard(), 1)
     frames = sorted(STORED.glob("timeline-*.arrows"))
     assert_figures(aggregated(record for frame in frames for record in ranker.rank(frame.read_bytes())))
 

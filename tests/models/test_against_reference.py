@@ -28,6 +28,8 @@ REFERENCES = {
         3, True, 60 * MINUTE
     ),
     "knn:gamma=0.5,neighbors=2,refresh=0": lambda: counting.NearestNeighbors(2, refresh=0),
+    "rules:steps=3": lambda: counting.Rules(3),
+    "session-knn:sample=12,neighbors=5": lambda: counting.SessionNeighbors(12, 5),
     "mf:negatives=5": lambda: factors.MatrixFactorization(negatives=5),
     "mf:factors=20,negatives=3,regularization=0.01": lambda: factors.MatrixFactorization(20, 0.2, 3, 0.01),
     "mf-sampling:negatives=2,positives=2,pool=9": lambda: factors.Sampling(2, 2, 9),
@@ -79,7 +81,10 @@ def test_small_streams(spec, steps, repeats, top_k, slots, batch_size):
     assert_agrees(spec, events, batch_size, repeats=repeats, top_k=top_k, slots=slots)
 
 
-@pytest.mark.parametrize("spec", ["popularity", "transitions", "knn:gamma=0.5", "mf:negatives=5"])
+@pytest.mark.parametrize(
+    "spec",
+    ["popularity", "transitions", "knn:gamma=0.5", "session-knn:sample=12,neighbors=5", "mf:negatives=5"],
+)
 def test_long_histories_that_take_turns(spec):
     events = [event(f"u{index % 2}", f"i{index * 7 % 1201}", START + index) for index in range(2600)]
     events = [dict(each, item=f"i{index // 2 * (3 + index % 2) % 1201}") for index, each in enumerate(events)]

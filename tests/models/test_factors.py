@@ -18,10 +18,10 @@ def factors(engine, side):
 
 def test_a_positive_and_a_negative_step_worked_by_hand():
     engine, _ = new_engine("mf:factors=2,learning_rate=0.5,negatives=1,regularization=0.2")
-    engine.process(batch_of(stream("ann:a bob:b")))
+    engine.learn(batch_of(stream("ann:a bob:b")))
     factors(engine, "users")[0, :2] = [1, 2]
     factors(engine, "items")[:2, :2] = [[0.5, 0.25], [1, -1]]
-    engine.process(batch_of([event("ann", "a", START + 5000)]))
+    engine.learn(batch_of([event("ann", "a", START + 5000)]))
     # a: e = 1 - 1 = 0, so both rows only shrink, by 0.5 * 0.2. Then b: e = 0 - (0.9 - 1.8) = 0.9.
     assert factors(engine, "items")[0, :2] == pytest.approx([0.45, 0.225])
     assert factors(engine, "items")[1, :2] == pytest.approx([0.9 + 0.45 * 0.9, -0.9 + 0.45 * 1.8])
@@ -30,7 +30,7 @@ def test_a_positive_and_a_negative_step_worked_by_hand():
 
 def test_factors_start_uniform_within_a_hundredth():
     engine, _ = new_engine("mf:learning_rate=1e-9")
-    engine.process(batch_of([event(f"u{index}", f"i{index}") for index in range(500)]))
+    engine.learn(batch_of([event(f"u{index}", f"i{index}") for index in range(500)]))
     for side in ("users", "items"):
         rows = factors(engine, side)[:500]
         assert np.quantile(rows[:, :10], [0, 0.25, 0.5, 1]) == pytest.approx(
@@ -41,10 +41,10 @@ def test_factors_start_uniform_within_a_hundredth():
 
 def test_an_asymmetric_step_worked_by_hand():
     engine, _ = new_engine("amf:factors=2,learning_rate=0.5,negatives=1,gamma=0.44")
-    engine.process(batch_of(stream("ann:a ann:b bob:c bob:d")))
+    engine.learn(batch_of(stream("ann:a ann:b bob:c bob:d")))
     factors(engine, "sources")[:4, :2] = [[0, 3], [1.2, -0.12], [7, 7], [7, 7]]
     factors(engine, "targets")[:4, :2] = [[9, 9], [9, 9], [0.5, 0], [1, -2]]
-    engine.process(batch_of([event("ann", "c", START + 5000)]))
+    engine.learn(batch_of([event("ann", "c", START + 5000)]))
     # c = 1 / sqrt(1.44), so v = ([1.2, -0.12] + 0.44 * [0, 3]) / 1.2 = [1, 1]. e is 0.5 for c, and 1 for d.
     assert factors(engine, "targets")[:4, :2] == pytest.approx(
         np.array([[9, 9], [9, 9], [0.75, 0.25], [1.5, -1.5]])
@@ -56,10 +56,10 @@ def test_an_asymmetric_step_worked_by_hand():
 
 def test_a_replayed_positive_worked_by_hand():
     engine, _ = new_engine("mf-sampling:factors=1,learning_rate=0.5,negatives=0,positives=1,pool=1")
-    engine.process(batch_of(stream("ann:a")))
+    engine.learn(batch_of(stream("ann:a")))
     factors(engine, "users")[0, 0], factors(engine, "items")[0, 0] = 2, 0.25
     # Bob's event replays Ann's, with e = 0.5, and takes its place in the full pool. Cy's replays Bob's.
-    engine.process(batch_of([event("bob", "b", START + 1000), event("cy", "c", START + 2000)]))
+    engine.learn(batch_of([event("bob", "b", START + 1000), event("cy", "c", START + 2000)]))
     assert (factors(engine, "users")[0, 0], factors(engine, "items")[0, 0]) == (2.0625, 0.75)
 
 
@@ -73,11 +73,11 @@ def test_a_replayed_positive_worked_by_hand():
 )
 def test_two_batch_iterations_worked_by_hand(spec):
     engine, _ = new_engine(f"{spec},factors=1,period=1s,iterations=2")
-    engine.process(batch_of(stream("ann:a bob:b")))
+    engine.learn(batch_of(stream("ann:a bob:b")))
     factors(engine, "users")[0, 0], factors(engine, "items")[0, 0] = 2, 0.25
-    engine.process(batch_of([event("cy", "c", START + 1999)]))
+    engine.learn(batch_of([event("cy", "c", START + 1999)]))
     assert factors(engine, "users")[0, 0] == 2
-    engine.process(batch_of([event("cy", "c", START + 2000)]))
+    engine.learn(batch_of([event("cy", "c", START + 2000)]))
     # e = 0.5 gives 2.0625 and 0.75; then e = -0.546875.
     expected = (2.0625 - 0.2734375 * 0.75, 0.75 - 0.2734375 * 2.0625)
     assert (factors(engine, "users")[0, 0], factors(engine, "items")[0, 0]) == pytest.approx(expected)
@@ -85,7 +85,7 @@ def test_two_batch_iterations_worked_by_hand(spec):
 
 def test_what_batch_training_has_not_met_has_no_score():
     engine, _ = new_engine("mf-batch:period=10s", repeats="score")
-    engine.process(batch_of([*stream("ann:a bob:b"), event("cy", "c", START + 10_000)]))
+    engine.learn(batch_of([*stream("ann:a bob:b"), event("cy", "c", START + 10_000)]))
     assert sorted(item for item, _ in engine.recommend(0, "ann", 5)) == ["a", "b"]
     assert engine.recommend(0, "cy", 5) == []
 
@@ -125,14 +125,14 @@ def test_a_user_who_has_had_every_item_takes_no_negative_step():
     events = stream("ann:a ann:b ann:c ann:a ann:b")
     engines = [new_engine(f"mf:negatives={count}")[0] for count in (0, 99)]
     for engine in engines:
-        engine.process(batch_of(events))
+        engine.learn(batch_of(events))
     assert np.array_equal(*(factors(engine, "items") for engine in engines))
 
 
 def test_pruning_skips_no_item_that_belongs_on_the_list():
     engine, _ = new_engine("mf", repeats="score")
     events = random_events(20_000, users=300, items=3000)
-    engine.process(batch_of(events))
+    engine.learn(batch_of(events))
     users, items = (list(dict.fromkeys(column(events, name))) for name in ("user", "item"))
     for number, user in enumerate(users[:50]):
         scores = factors(engine, "items")[: len(items)].astype(float) @ factors(engine, "users")[number]

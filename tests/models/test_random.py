@@ -9,10 +9,10 @@ from tests.helpers import MINUTE, START, batch_of, column, event, new_engine, ru
 
 def test_every_order_is_equally_likely():
     engine, _ = new_engine("random")
-    engine.process(batch_of([event("ann", item) for item in "abcd"]))
+    engine.learn(batch_of([event("ann", item) for item in "abcd"]))
     orders = Counter()
     for _ in range(2400):
-        engine.process(batch_of([event("ann", "a")]))
+        engine.learn(batch_of([event("ann", "a")]))
         orders[tuple(item for item, _ in engine.recommend(0, "guest", 4))] += 1
     assert set(orders) == set(permutations("abcd"))
     assert sum((count - 100) ** 2 / 100 for count in orders.values()) < 49.7  # chi-squared, 23 degrees, 0.1%
@@ -29,6 +29,6 @@ def test_a_window_lists_exactly_the_items_read_in_it():
     engine, _ = new_engine("random:window=10m")
     events = [event(f"u{index}", f"i{index * 7 % 23}", START + index * MINUTE) for index in range(60)]
     for index, each in enumerate(events):
-        engine.process(batch_of([each]))
+        engine.learn(batch_of([each]))
         served = sorted(item for item, _ in engine.recommend(0, "guest", 50))
         assert served == sorted(set(column(events[max(0, index - 10) : index + 1], "item")))

@@ -1,3 +1,4 @@
+import math
 from collections import Counter, defaultdict
 from fractions import Fraction
 
@@ -144,4 +145,50 @@ class NearestNeighbors(Model):
         for back, source in enumerate(world.histories[user][::-1][:10]):
             for item, total in self.rows.get(source, []):
                 scores[item] += 0.5**back / self.readers[source] * total
+        return scores
+
+
+class Rules(Model):
+    def __init__(self, steps):
+        self.steps, self.sessions, self.weights = steps, {}, defaultdict(Counter)
+
+    def learn(self, world, event):
+        if world.events[-1]["new_session"]:
+            self.sessions[event["user"]] = []
+        for distance, earlier in enumerate(self.sessions[event["user"]][::-1][: self.steps], 1):
+            self.weights[earlier][event["item"]] += 1 / distance
+        self.sessions[event["user"]].append(event["item"])
+
+    def scores(self, world, user):
+        return self.weights[world.histories[user][-1]] if world.histories[user] else {}
+
+
+class SessionNeighbors(Model):
+    def __init__(self, sample, neighbors):
+        self.sample, self.neighbors = sample, neighbors
+        self.sessions, self.current, self.latest, self.with_item = [], {}, {}, defaultdict(list)
+
+    def learn(self, world, event):
+        user, item, is_new = event["user"], event["item"], world.events[-1]["new_session"]
+        if is_new or len(self.sessions[self.current[user]]) == 50:
+            self.current[user] = len(self.sessions)
+            self.sessions.append(set())
+        self.latest[user] = [item, *([] if is_new else self.latest[user])][:10]
+        if item not in self.sessions[self.current[user]]:
+            self.sessions[self.current[user]].add(item)
+            self.with_item[item].append(self.current[user])
+
+    def scores(self, world, user):
+        latest, scores = self.latest.get(user, []), Counter()
+        weights = {item: Fraction(1, latest.index(item) + 1) for item in latest}
+        sample = {
+            each for item in latest for each in self.with_item[item][-math.ceil(self.sample / len(latest)) :]
+        }
+        shared = {
+            each: [weights.get(item, 0) for item in self.sessions[each]]
+            for each in sample - {self.current.get(user)}
+        }
+        for session in sorted(shared, key=lambda each: (sum(shared[each]), each))[-self.neighbors :]:
+            for item in self.sessions[session]:
+                scores[item] += sum(shared[session]) * max(shared[session])
         return scores

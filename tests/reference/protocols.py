@@ -61,7 +61,13 @@ def outcomes(model, events, top_k=100, repeats="skip", slots=1, session_gap=1_80
         longest_pause = DAY if event["session"] else session_gap
         new = not session or session["id"] != event["session"] or now - session["last"] > longest_pause
         if new:
-            session = sessions[user] = {"id": event["session"], "start": now, "offered": set(), "wins": 0}
+            session = sessions[user] = {
+                "id": event["session"],
+                "start": now,
+                "offered": set(),
+                "wins": 0,
+                "returning": bool(session),
+            }
         session["last"] = now
         success = item in session["offered"]
         session["wins"] += success
@@ -79,6 +85,7 @@ def outcomes(model, events, top_k=100, repeats="skip", slots=1, session_gap=1_80
                 **{name: event[name] for name in ("time", "user", "item")},
                 "session_start": session["start"],
                 "new_session": new,
+                "returning": session["returning"],
                 "ranked": ranked,
                 "rank": head.index(item) + 1 if item in head else None,
                 **{

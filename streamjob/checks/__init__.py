@@ -1,0 +1,29 @@
+"""The checks that every model must pass, the built-in ones and users' own alike."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from streamjob.checks import invariants
+from streamjob.plugins import spec_of
+
+CHECKS: list[Callable[[str], bool | None]] = [
+    value for value in vars(invariants).values() if getattr(value, "__module__", "") == invariants.__name__
+]
+
+
+class Verdict(NamedTuple):
+    check: str
+    passed: bool | None  # None where the check does not apply
+    advice: str
+
+
+def verdicts(model: str | type) -> Iterator[Verdict]:
+    for check in CHECKS:
+        yield Verdict(check.__name__.replace("_", " "), check(spec_of(model)), inspect.getdoc(check) or "")
+
+
+def check_model(model: str | type) -> None:
+    """Raise AssertionError, with each failed check and its mend, unless the spec or class passes all."""
+    if failures := [f"{each.check}: {each.advice}" for each in verdicts(model) if each.passed is False]:
+        raise AssertionError("Failed:\n" + "\n".join(failures))

@@ -1,0 +1,79 @@
+"""The commands that run a job, and change it."""
+
+import logging
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamjob.cli.kafka import run_async
+from streamjob.cli.options import job_options, settings_options
+from streamjob.errors import UserError
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@job_options
+@settings_options
+@click.option(
+    "--shards", type=click.IntRange(1, 256), help="Fixed for a job's life.  [default: the job's, or 1]"
+)
+@click.option("--state", metavar="DIR|URL", help="Where checkpoints are kept; all workers share it.")
+@click.option(
+    "--http", metavar="[HOST:]PORT", help="Serve the API and the dashboard; on 127.0.0.1 by default."
+)
+@click.option("--events-topic", metavar="NAME", help="Read this existing topic of JSON clicks.")
+@click.option("--field", "fields", metavar="OURS=THEIRS", multiple=True, help="Such as user=visitor.id.")
+@click.option("--time-unit", type=click.Choice(["s", "ms", "us", "ns"]), help="Of that topic.  [default: ms]")
+def worker(
+    broker: str,
+    name: str,
+    shards: int | None,
+    threads: int | None,
+    state: str | None,
+    http: str | None,
+    events_topic: str | None,
+    fields: tuple[str, ...],
+    time_unit: str | None,
+    **options: Any,
+) -> None:
+    """Run the job: order, rank and count the events on Kafka.
+
+    Workers with the same --job share the work. Give each the job's settings, or none to take them.
+    """
+    from streamjob.job.source import Source
+    from streamjob.job.topics import Job
+    from streamjob.job.worker import Plan, run_worker
+    from streamjob.settings import Settings
+
+    job = Job(broker, name, Source.of(events_topic, fields, time_unit))
+    settings = Settings.load(**options) if any(value is not None for value in options.values()) else None
+    serve = None
+    if http:
+        from streamjob.web.server import Door, serve_http
+
+        serve = partial(serve_http, Door.open(http, os.environ.get("STREAMJOB_HTTP_TOKEN")))
+    run_async(run_worker(Plan(job, settings, shards, threads, state, serve)))
+
+
+@click.command()
+@job_options
+@click.option("-m", "--model", "models", metavar="SPEC", multiple=True, help="Repeat it for each model.")
+@click.option("--config", type=click.Path(path_type=Path), help="A TOML file, whose models are taken.")
+def configure(broker: str, name: str, models: tuple[str, ...], config: Path | None) -> None:
+    """Change the models of a running job.
+
+    A model that stays keeps what it has learned, and a new one starts empty. The figures start afresh.
+    """
+    from streamjob.job.configuring import change_models
+    from streamjob.job.topics import Job
+    from streamjob.settings import Settings
+
+    if not models and not config:
+        raise UserError("Name all the models that the job is to have, with -m or --config.")
+    models = Settings.load(config, models=models or None).models
+    changed = run_async(change_models(Job(broker, name), models))
+    log.info("The job %s has %s.", "now" if changed else "already", ", ".join(models))

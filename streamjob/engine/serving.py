@@ -1,0 +1,84 @@
+"""A list for one request. It changes no state."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamjob.engine.runner import Runner
+from streamjob.engine.state import Array
+from streamjob.engine.stream import Stream
+from streamjob.events import NEVER
+
+
+class Request(NamedTuple):
+    user: str
+    k: int
+    exclude: Sequence[str] = ()
+    history: Sequence[str] = ()  # a guest's items, the latest last; for a known user they are only hidden
+    category: str | None = None
+    max_age: int | None = None  # since publication or first occurrence, at the time of the last event
+
+
+class Served(NamedTuple):
+    item: str
+    score: float
+    is_fallback: bool
+
+
+def serve(stream: Stream, runners: Sequence[Runner], request: Request) -> list[Served]:
+    """From the first runner; each of the others fills what is still free."""
+    (user,) = stream.users.find(pa.array([request.user], pa.string())).tolist()
+    history = _numbers(stream, request.history)
+    query = stream.query(user, history)
+    hidden = history if stream.hides_seen else history[-1:]
+    excluded = [_numbers(stream, request.exclude), hidden, _unwanted(stream, request, query.time)]
+    served: list[Served] = []
+    for runner in runners:
+        if len(served) < request.k:
+            numbers = np.concatenate(excluded, dtype=np.int32)
+            picks = runner.best(stream, request.user, query, request.k - len(served), numbers)
+            excluded.append(picks["item"].copy())
+            items = stream.catalogue.ids.texts().take(excluded[-1]).to_pylist()
+            served += map(Served, items, picks["score"].tolist(), [runner is not runners[0]] * len(items))
+    return served
+
+
+def recent_items(stream: Stream, user: str, count: int) -> list[str]:
+    """The items that the user has come to most lately, the latest first."""
+    (number,) = stream.users.find(pa.array([user], pa.string())).tolist()
+    if number < 0:
+        return []
+    lists = stream.histories.seen.lists
+    start, length = lists.spans[number].tolist()
+    return (
+        stream.catalogue.ids.texts()
+        .take(lists.values[start : start + length][::-1][:count].copy())
+        .to_pylist()
+    )
+
+
+def _numbers(stream: Stream, items: Sequence[str]) -> Array:
+    """Of those that are candidates."""
+    if not items:
+        return np.zeros(0, np.int32)
+    numbers = stream.catalogue.ids.find(pa.array(items, pa.string()))
+    return numbers[numbers >= 0]
+
+
+def _unwanted(stream: Stream, request: Request, now: int) -> Array:
+    if request.category is None and request.max_age is None:
+        return np.zeros(0, np.int32)
+    catalogue = stream.catalogue
+    facts, lives = catalogue.facts[: catalogue.ids.total], catalogue.lives[: catalogue.ids.total]
+    unwanted = np.zeros(len(facts), np.bool_)
+    if request.category is not None:
+        (code,) = catalogue.metadata.categories.find(pa.array([request.category], pa.string()))
+        unwanted |= (facts["category"] != code + 1) | (code < 0)
+    if request.max_age is not None:
+        unwanted |= (
+            np.where(facts["published"] == NEVER, lives["arrived"], facts["published"])
+            < now - request.max_age
+        )
+    return np.flatnonzero(unwanted)

@@ -1,0 +1,144 @@
+"""Runs a ranker against Kafka, and shares its engine with those who serve from it."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass
+
+import pyarrow as pa
+from aiokafka import AIOKafkaProducer, TopicPartition
+
+from streamjob.engine.outcomes import Outcomes
+from streamjob.engine.stream import Shard
+from streamjob.job.checkpoints import Checkpoints
+from streamjob.job.clients import Record, reading, send_all
+from streamjob.job.formats import decode_frame
+from streamjob.job.outcome_records import outcome_records
+from streamjob.job.ranker import Ranker, compile_for
+from streamjob.job.sequencing import read_control
+from streamjob.job.task import Task
+from streamjob.job.topics import Job
+from streamjob.settings import Settings
+from streamjob.storage import Place
+
+# While requests come, a frame is ranked in slices of about this long, and they are answered between.
+_SLICE_SECONDS, _FEWEST_SLICE_EVENTS = 0.003, 128
+_SERVING_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the tasks of one worker share."""
+
+    job: Job
+    shards: int
+    threads: int | None
+    store: Place | None
+    serves: bool
+    producer: AIOKafkaProducer
+
+
+class Replica(Task):
+    """The models, kept up with one partition of `timeline`. Hold `lock` to use the ranker's engine."""
+
+    def __init__(self, site: Site, shard: int) -> None:
+        self.ranker = Ranker(Shard(shard, site.shards), site.threads)
+        self.lock = asyncio.Lock()
+        self.asked_at = -float(_SERVING_SECONDS)
+        self._site = site
+        self._checkpoints = Checkpoints(site.store, site.job, f"shard-{shard}")
+        self._frames_done, self._frames_at_start = 0, 1
+        self._slice_events = _FEWEST_SLICE_EVENTS
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it has caught up with where the job was when it started."""
+        return self._frames_done >= self._frames_at_start
+
+    async def start(self) -> int:
+        if state := await read_control(self._site.job):
+            self._frames_at_start = state.frames
+        offset = await self._checkpoints.load(self.ranker.restore)
+        self._frames_done = self.ranker.frames
+        return offset
+
+    async def follow(self) -> None:
+        """Learn from the timeline without ranking, for a worker that has no shard and must serve."""
+        offset, partition = await self.start(), TopicPartition(self._site.job.topic("timeline"), 0)
+        async with reading(self._site.job, "timeline") as consumer:
+            consumer.assign([partition])
+            consumer.seek(partition, max(offset, (await consumer.beginning_offsets([partition]))[partition]))
+            async for record in consumer:
+                await self._take(record.value, measure=False, emits=False)
+
+    async def _take(self, frame: bytes, measure: bool, emits: bool) -> list[bytes]:
+        header, events = decode_frame(frame)
+        self.is_busy = True
+        if self.ranker.frames and (settings := Settings.load(**header.settings)) != self.ranker.settings:
+            log.info("The job's models are now %s.", ", ".join(settings.models))
+            await asyncio.to_thread(compile_for, settings, self._site.serves)
+        async with self.lock:
+            self.ranker.open(header)
+        parts: list[Outcomes] = []
+        while len(events) or not parts:
+            count = self._slice_events if time.monotonic() - self.asked_at < _SERVING_SECONDS else len(events)
+            async with self.lock:
+                parts += await asyncio.to_thread(self._process, events[:count], measure)
+            events = events[count:]
+        self._frames_done, self.is_busy = self.ranker.frames, False
+        return (
+            await asyncio.to_thread(outcome_records, header, self.ranker.shard.number, parts) if emits else []
+        )
+
+    def _process(self, events: pa.RecordBatch, measure: bool) -> list[Outcomes]:
+        began = time.monotonic()
+        parts = list(self.ranker.engine.process(events, measure))
+        seconds = time.monotonic() - began
+        self._checkpoints.add_work(seconds)
+        if len(events) >= self._slice_events:
+            self._slice_events = max(_FEWEST_SLICE_EVENTS, int(len(events) * _SLICE_SECONDS / seconds))
+        return parts
+
+
+class RankerTask(Replica):
+    """The replica of a shard that is assigned to this worker: it also sends outcomes and checkpoints."""
+
+    def __init__(self, site: Site, shard: int) -> None:
+        super().__init__(site, shard)
+        self._offset = 0
+        self._between_frames = asyncio.Lock()
+        self._sending: asyncio.Task[None] | None = None
+
+    async def apply(self, offset: int, key: bytes | None, value: bytes, committed: bool) -> None:
+        async with self._between_frames:
+            # Kafka already has the outcomes of a committed frame, which is read only to rebuild the models.
+            values = await self._take(value, measure=True, emits=not committed)
+            # Kafka stores one frame's outcomes while the next is ranked.
+            await self.settle()
+            records = [Record(self._site.job.topic("outcomes"), value) for value in values]
+            self._sending = asyncio.create_task(send_all(self._site.producer, records))
+            self._offset = offset + 1
+
+    async def settle(self) -> None:
+        if self._sending:
+            await asyncio.shield(self._sending)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(0.2)
+            if self._checkpoints.is_due:
+                await self._save()
+
+    async def close(self) -> None:
+        await self._checkpoints.written()
+        if self._checkpoints.is_behind:
+            await self._save()
+            await self._checkpoints.written()
+
+    async def _save(self) -> None:
+        async with self._between_frames:
+            await self.settle()
+            if self.ranker.engine.can_be_stored:
+                self._checkpoints.save(self._offset, *await asyncio.to_thread(self.ranker.snapshot))

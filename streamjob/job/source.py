@@ -1,0 +1,46 @@
+"""An existing topic of clicks, whose records have field names of their own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from streamjob.errors import UserError, unknown
+
+_FIELDS = ("user", "item", "time", "session", "erase")
+_PER_MILLISECOND = {"s": 0.001, "ms": 1, "us": 1000, "ns": 1_000_000}
+
+
+class Source(msgspec.Struct, frozen=True):
+    topic: str
+    fields: dict[str, str] = {}  # by our name; a dot steps into an object
+    time_unit: str = "ms"
+
+    @classmethod
+    def of(cls, topic: str | None, pairs: Sequence[str], time_unit: str | None) -> "Source | None":
+        """From the worker's flags."""
+        if not topic:
+            if pairs or time_unit:
+                raise UserError("--field and --time-unit describe an --events-topic; name that too.")
+            return None
+        fields = {ours: theirs for ours, _, theirs in (pair.partition("=") for pair in pairs)}
+        for ours, theirs in fields.items():
+            if ours not in _FIELDS:
+                raise unknown("field", ours, _FIELDS)
+            if not theirs:
+                raise UserError(f"Write --field as {ours}=NAME.")
+        return cls(topic, fields, time_unit or "ms")
+
+    def translate(self, value: bytes) -> dict[str, Any]:
+        """A record under our names, with its time in milliseconds."""
+        record, event = msgspec.json.decode(value), {}
+        for name in _FIELDS:
+            found = record
+            for step in self.fields.get(name, name).split("."):
+                found = found.get(step) if isinstance(found, dict) else None
+            if found is not None:
+                event[name] = found
+        if type(event.get("time")) in (int, float):
+            per = _PER_MILLISECOND[self.time_unit]
+            event["time"] = event["time"] // per if per >= 1 else round(event["time"] * 1000)
+        return event

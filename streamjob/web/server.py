@@ -1,0 +1,89 @@
+"""The worker's HTTP server."""
+
+import asyncio
+import logging
+import re
+import socket
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+from aiohttp import web
+
+from streamjob.errors import UserError
+from streamjob.job.board import Board
+from streamjob.job.faust_adapter import Group
+from streamjob.job.ranking import Site
+from streamjob.job.replicas import Replicas
+from streamjob.web.guards import guard, is_loopback
+from streamjob.web.inputs import MAX_BODY_BYTES, Inputs
+from streamjob.web.monitoring import Monitoring
+from streamjob.web.queries import Queries
+
+_SHORTEST_TOKEN = 16
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Door:
+    """It is opened before anything else, so that a bad address stops the worker at once."""
+
+    listener: socket.socket
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def open(cls, address: str, token: str | None) -> "Door":
+        match = re.fullmatch(r"(?:\[?([^\[\]]*?)\]?:)?(\d{1,5})", address)
+        if not match or int(match[2]) > 65535:
+            raise UserError(f"--http {address!r} is not PORT or HOST:PORT.")
+        host = match[1] or "127.0.0.1"
+        if not token and not is_loopback(host):
+            raise UserError(
+                f"Others can reach {host}. Set a token in STREAMJOB_HTTP_TOKEN, or use 127.0.0.1."
+            )
+        if token and len(token) < _SHORTEST_TOKEN:
+            raise UserError(f"STREAMJOB_HTTP_TOKEN must have at least {_SHORTEST_TOKEN} characters.")
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            return cls(socket.create_server((host, int(match[2])), family=family), token or None)
+        except OSError as error:
+            raise UserError(f"Cannot listen at {address}: {error.strerror}.") from None
+
+
+async def serve_http(door: Door, site: Site, group: Group) -> None:
+    """Until cancelled."""
+    board, replicas = Board(site.job), Replicas(site, group.tasks)
+    monitoring, queries, inputs = Monitoring(board, replicas, group), Queries(board, replicas), Inputs(site)
+    app = web.Application(middlewares=[monitoring.timer(), guard(door.token)], client_max_size=MAX_BODY_BYTES)
+    app.add_routes(
+        [
+            web.get("/v1/recommendations", queries.recommendations),
+            web.get("/v1/history", queries.history),
+            web.get("/v1/leaderboard", queries.leaderboard),
+            web.get("/v1/windows", queries.windows),
+            web.post("/v1/events", inputs.events),
+            web.post("/v1/items", inputs.items),
+            web.get("/v1/status", monitoring.status),
+            web.get("/healthz", monitoring.health),
+            web.get("/readyz", monitoring.readiness),
+            web.get("/metrics", monitoring.prometheus),
+            web.get("/openapi.json", _description),
+        ]
+    )
+    # A malformed request is the client's affair, and gets its answer.
+    logging.getLogger("aiohttp.server").addFilter(lambda record: "BadHttp" not in str(record.exc_info))
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        listening = web.SockSite(runner, door.listener)
+        await listening.start()
+        log.info("Serving at %s.", listening.name)
+        await asyncio.gather(board.run(), replicas.run())
+    finally:
+        await runner.cleanup()
+
+
+async def _description(request: web.Request) -> web.Response:
+    return web.Response(
+        body=(files(__package__) / "openapi.json").read_bytes(), content_type="application/json"
+    )

@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import streamjob
+from streamjob.checks import check_model
+from tests import plugin_examples
+from tests.helpers import command, random_events, run, with_metadata
+
+EXAMPLES = "tests.plugin_examples"
+EVENTS = random_events(1500)
+
+
+def unlabelled(spec, events=EVENTS, **options):
+    return [row | {"model": None} for row in run(spec, events, 400, top_k=8, slots=2, **options)]
+
+
+@pytest.mark.parametrize("spec", [f"{EXAMPLES}.Popular", f"{EXAMPLES}:Popular:weight=2.5"])
+@pytest.mark.parametrize("options", [{}, {"repeats": "score"}, {"forget_items": "5h", "forget_users": "2d"}])
+def test_plain_python_popularity_gives_the_built_ins_outcomes(spec, options):
+    mixed = with_metadata(EVENTS)
+    assert unlabelled(spec, mixed, **options) == unlabelled("popularity", mixed, **options)
+
+
+def test_k_items_are_enough_for_a_full_list():
+    assert unlabelled(f"{EXAMPLES}.Newest") == unlabelled("circular-buffer:size=9999")
+
+
+def test_duplicates_seen_items_and_unknown_items_earn_nothing():
+    assert unlabelled(f"{EXAMPLES}.Unruly") == unlabelled("circular-buffer:size=9999")
+
+
+def test_the_checks_pass_a_sound_model_and_name_what_another_does_wrong():
+    check_model(plugin_examples.Popular)
+    with pytest.raises(AssertionError, match="seed any random numbers"):
+        check_model(plugin_examples.Moody)
+    assert "skipped a stored model" in command("check", f"{EXAMPLES}.Newest").stdout
+    assert "FAILED" in command("check", f"{EXAMPLES}.Moody", status=1).stdout
+
+
+def test_a_class_can_be_passed_served_and_saved(tmp_path):
+    class Local(plugin_examples.Popular):
+        pass
+
+    ours, built_in = streamjob.evaluate(EVENTS, [Local, "popularity"]).summary["dcg"]
+    assert ours == built_in
+    recommender = streamjob.Recommender(Local)
+    recommender.learn(EVENTS)
+    recommender.save(tmp_path / "model")
+    with pytest.raises(streamjob.UserError, match="load it with model="):
+        streamjob.Recommender.load(tmp_path / "model")
+    assert streamjob.Recommender.load(tmp_path / "model", Local).recommend("guest") == recommender.recommend(
+        "guest"
+    )
+
+
+def test_an_entry_point_and_a_file_in_the_working_folder(tmp_path):
+    (tmp_path / "mine.py").write_text(Path(plugin_examples.__file__).read_text())
+    (info := tmp_path / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[streamjob.models]\nmy-popular = mine:Popular\n")
+    command("generate", "log.csv", "--events", 500, cwd=tmp_path)
+    printed = command(
+        "evaluate", "log.csv", "--json", "-mmy-popular", "-mmine.Popular", "-mpopularity", cwd=tmp_path
+    )
+    assert len({model["dcg"] for model in json.loads(printed.stdout)["models"]}) == 1
+    assert "Counts events." in command("models", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (f"{EXAMPLES}.Broken", r"plugin_examples.py, line \d+: ZeroDivisionError"),
+        (f"{EXAMPLES}.Missing", "Cannot import"),
+        (f"{EXAMPLES}.Popular:wieght=2", "wieght"),
+        ("collections.Counter", "not a class with the methods"),
+    ],
+)
+def test_a_faulty_plugin_is_named_with_its_fault(spec, message):
+    with pytest.raises(streamjob.UserError, match=message):
+        streamjob.evaluate(EVENTS, [spec])
