@@ -16,13 +16,14 @@ from streamjob.engine.outcomes import GROUPS, Costs, Marks, Outcomes
 from streamjob.engine.plugin import Plugin, PluginRunner
 from streamjob.engine.runner import Runner
 from streamjob.engine.serving import Request, Served, serve
-from streamjob.engine.state import Array, named_arrays, restored
+from streamjob.engine.state import Array, Sizes, named_arrays, restored
 from streamjob.engine.stream import ONLY_SHARD, Shard, Stream
 from streamjob.events import AT_ONCE
 from streamjob.settings import Settings
 from streamjob.times import HOUR
 
 _SWEEPS_PER_RETENTION = 4
+_WORTH_THREADS_SECONDS = 0.003  # of the last batch
 
 
 class Engine:
@@ -75,6 +76,18 @@ class Engine:
     def learn(self, batch: pa.RecordBatch) -> None:
         for _ in self.process(batch, measure=False):
             pass
+
+    def grow(self, events: int) -> None:
+        """Make room ahead of need. A table that grows is replaced by a copy, so `serve` may run meanwhile."""
+        stream = self._stream
+        users, items, categories, _ = stream.sizes(0)
+        sizes = Sizes(users + events, items + events, categories, events)
+        self._stream = stream._replace(
+            users=stream.users.with_room(events, 0), histories=stream.histories.reserve(sizes)
+        )
+        for runner in self._runners:
+            runner.reserve(sizes)
+            runner.make_room_for_successes(sizes, self._stream.histories, self._slots)
 
     def update_items(self, items: pa.Table) -> None:
         """Take in rows of the ITEMS schema. They hold from the next event on."""
@@ -155,10 +168,8 @@ class Engine:
         numbered.owned[:] &= measure
         stream, settings = self._stream, self._settings
         sizes = stream.sizes(len(batch))
-        for runner in self._runners:
-            runner.make_room(sizes, stream.histories, self._slots * measure)
-        for runner in self._fallbacks:
-            runner.make_room(sizes, stream.histories, 0)
+        for runner in self._runners if measure else ():
+            runner.make_room_for_successes(sizes, stream.histories, self._slots)
         events = stream.histories.describe(numbered)
 
         ranked = events["owned"] & settings.runs_ranking & ~(events["repeat"] & (settings.repeats == "skip"))
@@ -207,4 +218,5 @@ class Engine:
     def _for_each(self, work: Callable[[Runner], None]) -> None:
         # Slowest first, so that the others fill the remaining threads while it runs.
         order = sorted(self._runners + self._fallbacks, key=lambda runner: -runner.seconds)
-        list((self._pool.map if min(self._threads, len(order)) > 1 else map)(work, order))
+        is_brief = 0 < sum(runner.seconds for runner in order) < _WORTH_THREADS_SECONDS
+        list((map if is_brief or min(self._threads, len(order)) == 1 else self._pool.map)(work, order))

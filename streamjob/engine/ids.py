@@ -46,7 +46,7 @@ class Ids(NamedTuple):
     def number(self, column: pa.StringArray) -> tuple["Ids", Array]:
         """The table with the new ids of `column` added, and the number of each row's id."""
         texts = Texts.of(column)
-        ids = self._with_room(len(column), int(texts.offsets[-1] - texts.offsets[0]))
+        ids = self.with_room(len(column), int(texts.offsets[-1] - texts.offsets[0]))
         numbers = np.empty(len(column), np.int32)
         _number(ids, texts, numbers, True)
         return ids, numbers
@@ -57,12 +57,21 @@ class Ids(NamedTuple):
         _number(self, Texts.of(column), numbers, False)
         return numbers
 
+    def spell(self, numbers: Array) -> list[str]:
+        """For a few ids this is quicker than Arrow, which also lets go of the GIL and must wait for it."""
+        utf8, starts, ends = (
+            self.utf8.data,
+            self.offsets[numbers].tolist(),
+            self.offsets[numbers + 1].tolist(),
+        )
+        return [str(utf8[start:end], "utf-8") for start, end in zip(starts, ends, strict=True)]
+
     def texts(self) -> pa.LargeStringArray:
         """The ids so far, without a copy; the buffers are only ever appended to."""
         offsets, utf8 = pa.py_buffer(self.offsets), pa.py_buffer(self.utf8)
         return pa.LargeStringArray.from_buffers(self.total, offsets, utf8)
 
-    def _with_room(self, more_ids: int, more_bytes: int) -> "Ids":
+    def with_room(self, more_ids: int, more_bytes: int) -> "Ids":
         count = self.total
         slots = self.slots
         if 3 * (count + more_ids) > 2 * len(slots):

@@ -34,14 +34,14 @@ class Runner:
     def state_bytes(self) -> int:
         return sum(array.nbytes for array in named_arrays(self.state.model, "").values())
 
-    def make_room(self, sizes: Sizes, histories: Histories, slots: int) -> None:
+    def make_room_for_successes(self, sizes: Sizes, histories: Histories, slots: int) -> None:
         """Call it before `histories` takes in the batch."""
         if slots:
             successes = self.state.successes.with_room(histories, sizes.users, sizes.events * slots)
             self.state = self.state._replace(successes=successes)
-        self.scratch = self.scratch.with_room(sizes.items, slots)
 
     def run(self, stream: Stream, events: Array, sheet: Sheet) -> None:
+        self.scratch = self.scratch.with_room(stream.catalogue.ids.total, sheet.recommended.shape[1])
         context = stream.context()._replace(scratch=self.scratch)
         if not self._test_then_train.signatures:  # type: ignore[attr-defined]
             self._test_then_train(self.state, context, events[:0], sheet)  # compiling is not the model's time

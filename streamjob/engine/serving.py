@@ -40,7 +40,7 @@ def serve(stream: Stream, runners: Sequence[Runner], request: Request) -> list[S
             numbers = np.concatenate(excluded, dtype=np.int32)
             picks = runner.best(stream, request.user, query, request.k - len(served), numbers)
             excluded.append(picks["item"].copy())
-            items = stream.catalogue.ids.texts().take(excluded[-1]).to_pylist()
+            items = stream.catalogue.ids.spell(excluded[-1])
             served += map(Served, items, picks["score"].tolist(), [runner is not runners[0]] * len(items))
     return served
 
@@ -52,11 +52,7 @@ def recent_items(stream: Stream, user: str, count: int) -> list[str]:
         return []
     lists = stream.histories.seen.lists
     start, length = lists.spans[number].tolist()
-    return (
-        stream.catalogue.ids.texts()
-        .take(lists.values[start : start + length][::-1][:count].copy())
-        .to_pylist()
-    )
+    return stream.catalogue.ids.spell(lists.values[start : start + length][::-1][:count])
 
 
 def _numbers(stream: Stream, items: Sequence[str]) -> Array:

@@ -70,22 +70,25 @@ def merge(
     waited = max(queue.turn_that_waited(now) for queue in queues)
     limit = min(queue.allows(waited) for queue in queues)
 
-    events, erasures, letters, replay = [], [], [], None
+    taken, are_events, erasures, letters, replay = [], [], [], [], None
     for queue in queues:
         count = min(int(np.searchsorted(queue.turns, limit, "right")), queue.length)
         rows = queue.inbox.pop(count)
-        events.append(rows.select(TAKEN).filter((queue.live & ~queue.erases)[:count]))
+        taken.append(rows.select(TAKEN))
+        are_events.append((queue.live & ~queue.erases)[:count])
         erasures += [
             (queue.turns[row], str(rows["user"][row])) for row in np.flatnonzero(queue.erases[:count])
         ]
-        letters += rows["letter"].drop_null().to_pylist()
-        for row in rows.filter(queue.abandoned[:count]).to_pylist():
+        if rows["letter"].null_count < count:
+            letters += rows["letter"].drop_null().to_pylist()
+        for place in np.flatnonzero(queue.abandoned[:count]):
+            (row,) = rows.slice(place, 1).to_pylist()
             value = msgspec.json.encode({name: row[name] for name in EVENTS.names})
             letters.append(dead_letter(_ABANDONED, topic, queue.inbox.partition, row["offset"], value))
         if queue.meets_replay and queue.last_turn == limit:
             (first,) = queue.inbox.rows.slice(0, 1).to_pylist()
             replay = first["replay_run"], first["replay_size"]
-    ordered = in_order(pa.concat_tables(events), seed)
+    ordered = in_order(pa.concat_tables(taken).combine_chunks().filter(np.concatenate(are_events)), seed)
     erased: dict[int, list[str]] = {}
     for turn, user in erasures:  # each goes after all that came before it in its partition
         erased.setdefault(int(np.searchsorted(ordered["time"].to_numpy(), turn, "right")), []).append(user)

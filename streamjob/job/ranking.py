@@ -22,7 +22,10 @@ from streamjob.settings import Settings
 from streamjob.storage import Place
 
 # While requests come, a frame is ranked in slices of about this long, and they are answered between.
-_SLICE_SECONDS, _FEWEST_SLICE_EVENTS = 0.003, 128
+# Keeping up comes first: the longer a replica has gone without a pause, the longer its slices.
+_SLICE_SECONDS, _LONGEST_SLICE_SECONDS, _SLICES_PER_STREAK = 0.003, 0.1, 20
+_FEWEST_SLICE_EVENTS = 256
+_GROWTH_EVENTS = 4096
 _SERVING_SECONDS = 5
 
 log = logging.getLogger(__name__)
@@ -41,16 +44,18 @@ class Site:
 
 
 class Replica(Task):
-    """The models, kept up with one partition of `timeline`. Hold `lock` to use the ranker's engine."""
+    """The models, kept up with one partition of `timeline`. The engine may be read while `at_rest` is set."""
 
     def __init__(self, site: Site, shard: int) -> None:
         self.ranker = Ranker(Shard(shard, site.shards), site.threads)
-        self.lock = asyncio.Lock()
+        self.at_rest = asyncio.Event()
+        self.at_rest.set()
         self.asked_at = -float(_SERVING_SECONDS)
         self._site = site
         self._checkpoints = Checkpoints(site.store, site.job, f"shard-{shard}")
         self._frames_done, self._frames_at_start = 0, 1
-        self._slice_events = _FEWEST_SLICE_EVENTS
+        self._events_per_second = self._room = 0.0
+        self._worked_until = self._working_since = 0.0
 
     @property
     def is_ready(self) -> bool:
@@ -79,26 +84,42 @@ class Replica(Task):
         if self.ranker.frames and (settings := Settings.load(**header.settings)) != self.ranker.settings:
             log.info("The job's models are now %s.", ", ".join(settings.models))
             await asyncio.to_thread(compile_for, settings, self._site.serves)
-        async with self.lock:
-            self.ranker.open(header)
+        self.ranker.open(header)
+        if time.monotonic() - self._worked_until > _SLICE_SECONDS:
+            self._working_since = time.monotonic()
         parts: list[Outcomes] = []
         while len(events) or not parts:
-            count = self._slice_events if time.monotonic() - self.asked_at < _SERVING_SECONDS else len(events)
-            async with self.lock:
-                parts += await asyncio.to_thread(self._process, events[:count], measure)
+            count = self._slice_events(len(events))
+            self._room -= count
+            if count <= _GROWTH_EVENTS and self._room < 0 and self._site.serves:
+                await asyncio.to_thread(self.ranker.engine.grow, 2 * _GROWTH_EVENTS)
+                self._room = _GROWTH_EVENTS
+            self.at_rest.clear()
+            parts += await asyncio.to_thread(self._process, events[:count], measure)
+            self.at_rest.set()
+            await asyncio.sleep(0)  # all requests that have waited are answered now
             events = events[count:]
         self._frames_done, self.is_busy = self.ranker.frames, False
-        return (
-            await asyncio.to_thread(outcome_records, header, self.ranker.shard.number, parts) if emits else []
+        records = outcome_records(header, self.ranker.shard.number, parts) if emits else []
+        self._worked_until = time.monotonic()
+        return records
+
+    def _slice_events(self, left: int) -> int:
+        now = time.monotonic()
+        if now - self.asked_at > _SERVING_SECONDS:
+            return left
+        seconds = min(
+            max(_SLICE_SECONDS, (now - self._working_since) / _SLICES_PER_STREAK), _LONGEST_SLICE_SECONDS
         )
+        return min(left, max(_FEWEST_SLICE_EVENTS, int(seconds * self._events_per_second)))
 
     def _process(self, events: pa.RecordBatch, measure: bool) -> list[Outcomes]:
         began = time.monotonic()
         parts = list(self.ranker.engine.process(events, measure))
         seconds = time.monotonic() - began
         self._checkpoints.add_work(seconds)
-        if len(events) >= self._slice_events:
-            self._slice_events = max(_FEWEST_SLICE_EVENTS, int(len(events) * _SLICE_SECONDS / seconds))
+        if len(events) >= _FEWEST_SLICE_EVENTS:
+            self._events_per_second = len(events) / seconds
         return parts
 
 
@@ -119,7 +140,7 @@ class RankerTask(Replica):
             await self.settle()
             records = [Record(self._site.job.topic("outcomes"), value) for value in values]
             self._sending = asyncio.create_task(send_all(self._site.producer, records))
-            self._offset = offset + 1
+            self._offset, self._worked_until = offset + 1, time.monotonic()
 
     async def settle(self) -> None:
         if self._sending:

@@ -38,7 +38,7 @@ def take_next(inboxes: Sequence[Inbox], run: str, replay: Replay) -> pa.Table:
 def done_and_abandoned(inbox: Inbox, replays: Mapping[str, Replay]) -> tuple[Array, Array]:
     """The rows whose events are in the timeline, and those sent before their replay was given up on."""
     done, abandoned = np.zeros((2, len(inbox.rows)), np.bool_)
-    for run in replays.keys() & inbox.rows["replay_run"].unique().to_pylist():
+    for run in replays and replays.keys() & inbox.rows["replay_run"].unique().to_pylist():
         rows, replay = _belongs(inbox, run), replays[run]
         done |= rows & ((inbox.column("replay_seq") < replay.done) | (replay.done == replay.size))
         abandoned |= rows & _before_abandoning(inbox, replay)

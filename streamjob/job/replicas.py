@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable
 
 from streamjob.job.ranker import Ranker
 from streamjob.job.ranking import Replica, Site
@@ -27,21 +26,18 @@ class Replicas:
         replicas = (task for task in (*(self._tasks() or ()), self._follower) if isinstance(task, Replica))
         return next((replica for replica in replicas if replica.is_ready), None)
 
-    @asynccontextmanager
-    async def ranker(self) -> AsyncIterator[Ranker]:
-        """Its engine does not change until the block ends."""
+    async def ranker(self) -> Ranker:
+        """Its engine does not change until the caller next awaits."""
         if not (replica := self.ready):
             raise NotReadyError("The worker is still loading the job's models.")
         replica.asked_at = time.monotonic()
-        try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await replica.lock.acquire()
-        except TimeoutError:
-            raise NotReadyError("The worker is busy with long work, such as batch training.") from None
-        try:
-            yield replica.ranker
-        finally:
-            replica.lock.release()
+        while not replica.at_rest.is_set():
+            try:
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await replica.at_rest.wait()
+            except TimeoutError:
+                raise NotReadyError("The worker is busy with long work, such as batch training.") from None
+        return replica.ranker
 
     async def run(self) -> None:
         """Keep a follower from when the worker has no shard until it has one that is ready."""

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import replace
+from itertools import chain
 from uuid import uuid4
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -30,6 +31,7 @@ from streamjob.settings import Settings
 
 # Few enough that their Python objects stay in the CPU's cache, and other work gets its turns.
 _RECORDS_AT_ONCE = 2048
+_GATHER_SECONDS = 0.04
 
 
 async def read_control(job: Job) -> ControlRecord | None:
@@ -94,10 +96,15 @@ async def _sequence(
     producer: AIOKafkaProducer,
 ) -> None:
     partitions: list[TopicPartition] = []
+    began = 0.0
     (items_partition,) = items.assignment()
     earliest = await items.beginning_offsets([items_partition])
     items.seek(items_partition, sequencer.items.fetched_to or earliest[items_partition])
     while True:
+        # Each frame has a cost of its own all the way down the job, so events are let gather a little.
+        if not any(inbox.is_full for inbox in sequencer.inboxes):
+            await asyncio.sleep(began + _GATHER_SECONDS - time.monotonic())
+        began = time.monotonic()
         current = partitions_of(consumer, job.topic("events"))
         if len(current) > len(partitions):
             partitions = current
@@ -130,12 +137,16 @@ async def _fetch(
     wait_ms = 10 if any(len(inbox.rows) for inbox in inboxes.values()) else 500
     while hungry := [partition for partition, inbox in inboxes.items() if not inbox.is_full]:
         fetched = await consumer.getmany(*hungry, timeout_ms=wait_ms, max_records=_RECORDS_AT_ONCE)
+        if not fetched:
+            break
+        rows, start = intake.parse(list(chain(*fetched.values())), time.monotonic(), source), 0
         for partition, records in fetched.items():
-            inboxes[partition].add(intake.parse(records, time.monotonic(), source))
-        if sum(map(len, fetched.values())) < _RECORDS_AT_ONCE:
+            inboxes[partition].add(rows.slice(start, len(records)))
+            start += len(records)
+        await asyncio.sleep(0)
+        if len(rows) < _RECORDS_AT_ONCE:
             break
         wait_ms = 0
-        await asyncio.sleep(0)
     else:
         await asyncio.sleep(0.01)
     for partition, inbox in inboxes.items():

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
+from aiokafka.errors import KafkaConnectionError, TopicAlreadyExistsError, for_code
 
 from streamjob.errors import JobError, UserError, unknown
 from streamjob.job.security import security_options
@@ -61,14 +61,17 @@ class Topics:
     async def __aenter__(self) -> "Topics":
         try:
             await self._admin.start()
-        except KafkaError as error:
+        except KafkaConnectionError:
             await self._admin.close()
-            if not isinstance(error, KafkaConnectionError):
-                raise UserError(f"The broker at {self._job.broker} refused the login: {error}") from None
-            protocol = security_options()["security_protocol"]
+            # aiokafka reports a refused login or certificate as no answer.
+            if (protocol := security_options()["security_protocol"]) != "PLAINTEXT":
+                raise UserError(
+                    f"Cannot reach or log in to {self._job.broker} over {protocol}. Check --broker, and the "
+                    "login and the certificates in the STREAMJOB_KAFKA_ variables."
+                ) from None
             raise UserError(
-                f"No Kafka broker answers at {self._job.broker} over {protocol}. Check --broker and any "
-                "STREAMJOB_KAFKA_ variables, or start one with `streamjob broker`."
+                f"No Kafka broker answers at {self._job.broker}. "
+                "Check --broker, or start one with `streamjob broker`."
             ) from None
         return self
 

@@ -27,21 +27,21 @@ class Queries:
     async def recommendations(self, request: web.Request) -> web.Response:
         given = _parameters(request, _WISHES)
         max_age = Duration.parse(given["max_age"]) if "max_age" in given else None
-        async with self._replicas.ranker() as ranker:
-            models, stream = ranker.settings.models, ranker.engine.stream
-            usual = next(name for name in (self._board.leader, "blend", models[0]) if name in models)
-            if (model := given.get("model", usual)) not in models:
-                raise unknown("model", str(model), models)
-            lists = {name: _items(request.query.getall(name, []), stream) for name in ("exclude", "history")}
-            wishes = Request(
-                given.get("user", ""),
-                _k(given),
-                lists["exclude"],
-                lists["history"],
-                given.get("category"),
-                max_age,
-            )
-            served = ranker.engine.serve(models.index(model), wishes)
+        ranker = await self._replicas.ranker()
+        models, stream = ranker.settings.models, ranker.engine.stream
+        usual = next(name for name in (self._board.leader, "blend", models[0]) if name in models)
+        if (model := given.get("model", usual)) not in models:
+            raise unknown("model", str(model), models)
+        lists = {name: _items(request.query.getall(name, []), stream) for name in ("exclude", "history")}
+        wishes = Request(
+            given.get("user", ""),
+            _k(given),
+            lists["exclude"],
+            lists["history"],
+            given.get("category"),
+            max_age,
+        )
+        served = ranker.engine.serve(models.index(model), wishes)
         items = [
             {"item": item, "score": score, "source": "fallback" if is_fallback else model}
             for item, score, is_fallback in served
@@ -50,8 +50,8 @@ class Queries:
 
     async def history(self, request: web.Request) -> web.Response:
         given = _parameters(request, ("user", "k"))
-        async with self._replicas.ranker() as ranker:
-            return reply({"items": recent_items(ranker.engine.stream, given.get("user", ""), _k(given))})
+        ranker = await self._replicas.ranker()
+        return reply({"items": recent_items(ranker.engine.stream, given.get("user", ""), _k(given))})
 
     async def leaderboard(self, request: web.Request) -> web.Response:
         _parameters(request, ())

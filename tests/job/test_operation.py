@@ -218,7 +218,7 @@ ssl.keystore.password=store-secret
         assert "over SASL_SSL" in job.command("replay", log, status=2).stderr  # an unknown authority
         monkeypatch.setenv("STREAMJOB_KAFKA_CA_FILE", str(tmp_path / "ca.pem"))
         refusal = job.command("worker", status=2).stderr
-        assert "login" in refusal
+        assert "log in" in refusal
         monkeypatch.setenv("STREAMJOB_KAFKA_PASSWORD", password)
         api = job.api("-mtransitions")
         job.command("replay", log)

@@ -3,6 +3,7 @@
 import json
 import random
 
+import pyarrow as pa
 import pytest
 
 import streamjob
@@ -10,18 +11,18 @@ from streamjob.engine.engine import Shard
 from streamjob.errors import JobError
 from streamjob.job.aggregator import Aggregator
 from streamjob.job.clients import MAX_RECORD_BYTES
-from streamjob.job.formats import ControlRecord
+from streamjob.job.formats import ControlRecord, Coverage, FrameHeader, encode_frame
 from streamjob.job.ranker import Ranker
 from streamjob.job.topics import Job
 from streamjob.settings import Settings
-from tests.helpers import START, event, random_events, without_costs
+from tests.helpers import START, batch_of, event, random_events, without_costs
 from tests.job.driver import Driver, replayed
 
 SETTINGS = Settings()
 
 
-def evaluated(events):
-    return without_costs(streamjob.evaluate(events, ties="file").as_dict())
+def evaluated(events, **settings):
+    return without_costs(streamjob.evaluate(events, ties="file", **settings).as_dict())
 
 
 def frames_of(events, fetch):
@@ -72,6 +73,17 @@ def test_long_ids_are_split_into_records_that_fit():
     assert len(records) > 10
     assert max(map(len, records)) <= MAX_RECORD_BYTES
     assert without_costs(published(records)[-1]["summary"]) == evaluated(events)
+
+
+def test_many_first_recommendations_are_spread_over_records():
+    settings = {"models": [f"random:window={days}d" for days in range(1, 41)], "slots": 2}
+    events = [event(f"u{index}", f"i{index}", START + index) for index in range(5000)]
+    frame = encode_frame(
+        FrameHeader(number=0, settings=settings, coverage=Coverage()), pa.table(batch_of(events))
+    )
+    records = ranked([frame])
+    assert sum(json.loads(record)["totals"] is not None for record in records) > 3
+    assert without_costs(published(records)[-1]["summary"]) == evaluated(events, **settings)
 
 
 def test_a_missing_frame_is_an_error():

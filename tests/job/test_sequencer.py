@@ -129,3 +129,20 @@ def test_frames_fit_in_a_record_and_only_the_last_claims_the_input():
     assert max(map(len, driver.frames)) < MAX_RECORD_BYTES
     claims = [decode_frame(frame)[0].coverage.offsets for frame in driver.frames]
     assert claims == [[0]] * (len(claims) - 1) + [[1000]]
+
+
+@pytest.mark.parametrize("fetch", [1, 10])
+def test_an_erasure_keeps_its_place_in_its_partition_and_does_not_move_the_clock(fetch):
+    driver, (first, second, third) = Driver(2), stream("ann:a bob:b ann:c")
+    driver.send(0, first, {"user": "ann", "erase": True}, third)
+    driver.send(1, second)
+    for _ in range(5):
+        driver.step(0.1, [fetch, fetch])
+    frames = list(map(decode_frame, driver.frames))
+    assert [word for header, events in frames for word in header.erased + events["item"].to_pylist()] == [
+        "a",
+        "ann",
+        "b",
+        "c",
+    ]
+    assert (driver.state.clock, driver.state.coverage.erasures) == (third["time"], 1)
