@@ -4,10 +4,10 @@ import asyncio
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from streamjob.broker.server import HOST, free_port, local_broker
 from streamjob.job.clients import read_last, reading
@@ -50,17 +50,17 @@ def worker(job: Job, *arguments: object) -> Iterator[subprocess.Popen[str]]:
             process.kill()
 
 
-def counted(job: Job) -> int:
-    """The events in the published figures."""
+class Progress(NamedTuple):
+    events: int  # in the published figures
+    covered: int  # input records that every shard has dealt with
 
+
+def progress(job: Job) -> Progress:
     async def read() -> bytes | None:
         async with reading(job, "metrics") as consumer:
             return await read_last(consumer)
 
-    last = asyncio.run(read())
-    return ProgressRecord.decode(last).summary["events"] if last else 0
-
-
-def wait_until_over(job: Job, events: int) -> None:
-    while counted(job) <= events:
-        time.sleep(0.2)
+    if not (last := asyncio.run(read())):
+        return Progress(0, 0)
+    record = ProgressRecord.decode(last)
+    return Progress(record.summary["events"], sum(record.coverage.offsets))

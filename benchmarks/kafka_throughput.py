@@ -5,20 +5,18 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import click
 from confluent_kafka import Producer
 
-from streamjob.broker.server import HOST, free_port, local_broker
+from benchmarks.cluster import COUNTING_MODELS, cluster, command
 from streamjob.job.replay import Replayer
 from streamjob.job.results import input_ends, read_figures, wait_for
 from streamjob.job.topics import Job, Topics
 from streamjob.sources.log import Log, Reading, read_log
 
-COUNTING_MODELS = ("popularity", "transitions", "circular-buffer")
 PLAIN_EVENTS = 100_000
 
 
@@ -44,10 +42,9 @@ def send_replay(job: Job, log: Log) -> None:
 def drain(job: Job, events: int, models: tuple[str, ...]) -> tuple[float, float]:
     """Events a second until the metric topic covers all: from joining the group, and from the launch."""
     ends = asyncio.run(input_ends(job))
-    command = [sys.executable, "-m", "streamjob", "worker", "--broker", job.broker, "--job", job.name]
     launched = time.perf_counter()
     with subprocess.Popen(
-        [*command, *(f"-m{spec}" for spec in models)], stderr=subprocess.PIPE, text=True
+        command("worker", job, *(f"-m{spec}" for spec in models)), stderr=subprocess.PIPE, text=True
     ) as worker:
         try:
             next(line for line in worker.stderr if line.startswith("Joining"))
@@ -81,16 +78,15 @@ def plain_agent(source: Job, events: int) -> float:
 @click.option("--runs", type=click.IntRange(min=1), default=3)
 def main(file: Path, models: tuple[str, ...], runs: int) -> None:
     log = read_log(file, Reading(), seed=0)
-    port = free_port()
     rates: dict[str, list[tuple[float, float]]] = {"live": [], "replayed": []}
     plain = []
-    with tempfile.TemporaryDirectory() as data, local_broker(port, Path(data)):
+    with cluster() as (broker, _):
         for run in range(runs):
             for kind, send in (("live", send_live), ("replayed", send_replay)):
-                job = Job(f"{HOST}:{port}", f"{kind}-{run}")
+                job = Job(broker, f"{kind}-{run}")
                 send(job, log)
                 rates[kind].append(drain(job, len(log), models))
-            plain.append(plain_agent(Job(f"{HOST}:{port}", f"live-{run}"), len(log)))
+            plain.append(plain_agent(Job(broker, f"live-{run}"), len(log)))
 
     yardstick = statistics.median(plain)
     print("| backlog | events/s | range | with start-up | times the plain agent |\n|---|--:|--:|--:|--:|")

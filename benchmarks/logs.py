@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from streamjob.sources.items import read_items
 from streamjob.sources.log import Reading, read_log
 
 LOGS = {
@@ -18,3 +19,10 @@ def prepared(name: str, data: Path) -> pd.DataFrame:
     frame = read_log(data / LOGS[name], Reading(), seed=0).events.select(["time", "user", "item"]).to_pandas()
     frame = frame.drop_duplicates(["user", "item"]).head(500_000).astype("int64").reset_index(drop=True)
     return frame.assign(time=frame["time"] // 1000)
+
+
+def categories(name: str, data: Path) -> pd.DataFrame:
+    """With integer ids, as `prepared` has them."""
+    files = ("globo/items.csv", "movietweetings/movies.dat", "ml-latest-small/movies.csv")
+    items = read_items(data / files[list(LOGS).index(name)]).select(["item", "category"])
+    return items.to_pandas().astype({"item": "int64"})

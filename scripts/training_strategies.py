@@ -73,6 +73,8 @@ def study(
     evaluation = Evaluation(log, models=specs, protocol="ranking", repeats="drop", window=str(period))
     for _ in evaluation.run():
         pass
+    for spec in np.compress(evaluation.tally.diverged, specs):
+        logging.warning("%s diverged, and scored 0 from then on.", spec)
     windows = evaluation.tally.windows()
 
     def of(spec: str, first: int = 0) -> pa.Table:

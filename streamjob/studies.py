@@ -64,6 +64,7 @@ class Frigo2017(Study):
             shuffled.add(outcomes.marks)
             self._count_later(later, outcomes)
 
+        tally.diverged |= shuffled.diverged
         variants = {"dcg_from_10th": self._later, "dcg_shuffled": shuffled, "dcg_shuffled_from_10th": later}
         tally.more_columns = {name: each.leaderboard()["dcg"] for name, each in variants.items()}
         rows = [row for row in tally.leaderboard().to_pylist() if row["model"].startswith("popularity")]

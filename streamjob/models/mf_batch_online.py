@@ -23,6 +23,8 @@ class State(NamedTuple):
 class BatchAndOnline(MatrixFactorization, frozen=True):
     """The training of `mf-batch` at the start of each period, and the steps of `mf` between.
 
+    An online step so long that its error would grow is shortened, by a factor of up to 16.
+
     batch_learning_rate, batch_negatives: those of the batch training.
     batch_until: no batch training after this date, or this long after the first event.
 
@@ -45,6 +47,10 @@ class BatchAndOnline(MatrixFactorization, frozen=True):
         return State(
             Factorization.empty(self.factors, seed), self.rule(), self.batch(self.iterations, seed), seed
         )
+
+    def rule(self) -> Rule:
+        # Batch training lets rows grow until the online rate, which is higher, would make them diverge.
+        return Rule.of(self.learning_rate, self.negatives, self.regularization, slowing=16)
 
     def batch(self, iterations: int, seed: int) -> Batch:
         rule = Rule.of(self.batch_learning_rate, self.batch_negatives, self.regularization)

@@ -6,7 +6,7 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import mix
 from streamjob.engine.histories import Event
 from streamjob.engine.query import Query
-from streamjob.models.mf import LearningRate, Negatives
+from streamjob.models.mf import LearningRate, MatrixFactorization, Negatives
 from streamjob.models.mf_batch_online import BatchAndOnline
 from streamjob.tables import pool, sgd
 from streamjob.tables.batch import Batch
@@ -49,6 +49,9 @@ class SamplingFactorization(BatchAndOnline, frozen=True):
     @property
     def needs_time(self) -> bool:
         return self.batch_until is not None
+
+    def rule(self) -> Rule:
+        return MatrixFactorization.rule(self)
 
     def new_state(self, seed: int) -> State:
         training = self.batch(self.iterations if self.needs_time else 0, seed)

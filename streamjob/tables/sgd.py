@@ -23,12 +23,18 @@ class Rule(NamedTuple):
 
     learning_rate: np.float32
     retention: np.float32  # the share of a row that regularisation leaves after a step
+    least_rate: np.float32  # to which a step that would make its error grow is slowed
     samples: Array  # the event's item, then its negatives
 
     @classmethod
-    def of(cls, learning_rate: float, negatives: int, regularization: float) -> "Rule":
+    def of(cls, learning_rate: float, negatives: int, regularization: float, slowing: float = 1) -> "Rule":
         retention = np.float32(1 - learning_rate * regularization)
-        return cls(np.float32(learning_rate), retention, zeros(1 + negatives, np.int32))
+        return cls(
+            np.float32(learning_rate),
+            retention,
+            np.float32(learning_rate / slowing),
+            zeros(1 + negatives, np.int32),
+        )
 
 
 class Factorization(NamedTuple):
@@ -43,7 +49,12 @@ class Factorization(NamedTuple):
 @inline
 def step(rule: Rule, taste: Vector, traits: Vector, target: np.float32) -> tuple[Vector, Vector]:
     """A user's row and an item's, after one step of their score towards the target."""
-    size = rule.learning_rate * (target - dot(taste, traits))
+    rate = rule.learning_rate
+    if rule.least_rate < rate:
+        squared_norms = dot(taste, taste) + dot(traits, traits)
+        if rate * squared_norms > 2:
+            rate = max(np.float32(1) / squared_norms, rule.least_rate)
+    size = rate * (target - dot(taste, traits))
     return rule.retention * taste + size * traits, rule.retention * traits + size * taste
 
 

@@ -83,6 +83,15 @@ def test_two_batch_iterations_worked_by_hand(spec):
     assert (factors(engine, "users")[0, 0], factors(engine, "items")[0, 0]) == pytest.approx(expected)
 
 
+def test_after_batch_training_a_step_that_would_overshoot_is_shortened():
+    engine, _ = new_engine("mf-batch-online:factors=1,negatives=0")
+    engine.learn(batch_of(stream("ann:a")))
+    factors(engine, "users")[0, 0], factors(engine, "items")[0, 0] = 0, 5
+    engine.learn(batch_of(stream("ann:a")))
+    # At the rate of 0.2 the score would go from 0 to 5. At 1 / 25 it goes to the target.
+    assert factors(engine, "users")[0, 0] == pytest.approx(0.2)
+
+
 def test_what_batch_training_has_not_met_has_no_score():
     engine, _ = new_engine("mf-batch:period=10s", repeats="score")
     engine.learn(batch_of([*stream("ann:a bob:b"), event("cy", "c", START + 10_000)]))

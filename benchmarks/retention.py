@@ -1,0 +1,49 @@
+"""A worker's memory over a stream of ever-new users and items, with retention set."""
+
+import asyncio
+import time
+
+import click
+import numpy as np
+import psutil
+import pyarrow as pa
+
+from benchmarks.cluster import COUNTING_MODELS, cluster, progress, worker
+from streamjob.job.replay import Replayer
+from streamjob.job.topics import Job
+from streamjob.sources.log import Reading, read_log
+
+START, PARTS = 1_500_000_000_000, 10
+
+
+def part_of_stream(first: int, count: int) -> pa.Table:
+    """A hundred events a second. A user has five within a minute; an item is new every 50, and soon fades."""
+    number, random = np.arange(first, first + count), np.random.default_rng(first)
+    user = number // 5000 * 1000 + number % 1000
+    item = number // 50 - random.exponential(100, count).astype(np.int64)
+    return pa.table({"time": START + 10 * number, "user": user, "item": item})
+
+
+@click.command(help=__doc__, context_settings={"show_default": True})
+@click.option("-m", "models", multiple=True, default=(*COUNTING_MODELS, "mf"))
+@click.option("--events", default=30_000_000)
+def main(models: tuple[str, ...], events: int) -> None:
+    flags = [*(f"-m{spec}" for spec in models), "--forget-users=1h", "--forget-items=1h"]
+    size = events // PARTS
+    with (
+        cluster() as (broker, folder),
+        worker(job := Job(broker, "flat"), *flags, "--state", folder / "state") as process,
+    ):
+        print("| events | resident MB: median | peak |")
+        for first in range(0, events, size):
+            log = read_log(part_of_stream(first, size), Reading(), 0)
+            asyncio.run(Replayer(job, log, None).send(None, lambda _: None))
+            samples = [psutil.Process(process.pid).memory_info().rss / 1e6]
+            while progress(job).events < first + size:
+                time.sleep(0.5)
+                samples.append(psutil.Process(process.pid).memory_info().rss / 1e6)
+            print(f"| {first + size:,} | {np.median(samples):.0f} | {max(samples):.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
