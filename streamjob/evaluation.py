@@ -1,5 +1,6 @@
 """Evaluation of a whole log, in this process."""
 
+import html
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -21,6 +22,8 @@ from streamjob.settings import DEFAULT_MODELS, Settings
 from streamjob.sources.log import Log, Reading, read_log
 from streamjob.studies import study_of
 from streamjob.suites import SUITES
+from streamjob.web.contents import FEW_POINTS, about, reported
+from streamjob.web.page import page
 
 _MAX_TALLY_BYTES = 2**31
 
@@ -59,6 +62,14 @@ class Result:
 
     def __repr__(self) -> str:
         return f"Result({self.as_dict()})"
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the report, in a frame that keeps their styles and scripts apart."""
+        data = about("Result", self._tally.settings.as_dict()) | reported(self._tally, FEW_POINTS)
+        return (
+            '<iframe title="streamjob result" sandbox="allow-scripts" width="100%" height="720" '
+            f'style="border: 0" srcdoc="{html.escape(page(data))}"></iframe>'
+        )
 
 
 def evaluate(

@@ -1,6 +1,7 @@
 """A log's statistics, as both papers give them."""
 
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from streamjob.engine.stream import Stream
 from streamjob.metrics.suggestions import suggestions
 from streamjob.settings import Settings
 from streamjob.sources.log import Log, Reading, read_log
+from streamjob.sources.spool import BATCH_EVENTS
 from streamjob.times import DAY, HOUR, MINUTE, SECOND, WEEK
 
 _PAUSE_BOUNDS = (1, SECOND, 10 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, WEEK, 30 * DAY, 365 * DAY)
@@ -32,9 +34,10 @@ def profile(events: Any, *, config: str | Path | None = None, **options: Any) ->
     return profile_of(read_log(events, reading, settings.seed, settings.repeats == "drop"), settings)
 
 
-def profile_of(log: Log, settings: Settings) -> dict[str, Any]:
+def profile_of(log: Log, settings: Settings, most_events: int | None = None) -> dict[str, Any]:
+    """Memory grows with the events. `most_events` bounds it, by leaving out the later batches."""
     walk = _Walk(settings)
-    for batch in log.batches():
+    for batch in islice(log.batches(), most_events and most_events // BATCH_EVENTS):
         walk.add(batch)
     counts, timed = walk.counts, log.has_time and walk.counts["events"] > 0
     events, sessions = counts["events"], counts["sessions"]

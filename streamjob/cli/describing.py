@@ -20,9 +20,10 @@ log = logging.getLogger(__name__)
 def profile(files: tuple[Path, ...], as_json: bool, out: Path | None, **options: Any) -> None:
     """Show a log's statistics, and what they suggest.
 
-    --out writes profile.json.
+    --out writes profile.json and report.html.
     """
     from streamjob.cli.profile_tables import show_profile
+    from streamjob.cli.reporting import write_profile_report
     from streamjob.cli.saving import staged
     from streamjob.profiling import profile_of
     from streamjob.settings import Settings
@@ -36,6 +37,7 @@ def profile(files: tuple[Path, ...], as_json: bool, out: Path | None, **options:
     if out:
         with staged(out) as stage:
             (stage / "profile.json").write_text(json.dumps(found, indent=2) + "\n")
+            write_profile_report(stage, clicks, settings, found)
     if as_json:
         click.echo(json.dumps(found))
     else:

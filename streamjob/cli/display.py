@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 from rich import box, filesize
-from rich.console import Console
+from rich.console import Console, RenderableType, group
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
@@ -48,13 +48,15 @@ def show(tally: Tally, as_json: bool, details: bool = False) -> None:
     if as_json:
         click.echo(json.dumps(summary))
         return
-    console = standard_output()
-    console.print(leaderboard(summary, tally.settings))
-    for line in _footnotes(summary, tally.settings):
-        console.print(line)
-    for table in _details(summary, tally.settings) if details else ():
-        console.print()
-        console.print(table)
+    standard_output().print(tables(summary, tally.settings, details))
+
+
+@group()
+def tables(summary: dict[str, Any], settings: Settings, details: bool) -> Iterator[RenderableType]:
+    yield leaderboard(summary, settings)
+    yield from _footnotes(summary, settings)
+    for table in _details(summary, settings) if details else ():
+        yield from ("", table)
 
 
 def standard_output() -> Console:

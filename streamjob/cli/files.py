@@ -24,8 +24,8 @@ _EVENTS, _USERS, _ITEMS, _DAYS = 200_000, 10_000, 2_000, 14
 def evaluate(files: tuple[Path, ...], **options: Any) -> None:
     """Evaluate models on a log of events, in CSV or Parquet.
 
-    For each event, each model first recommends, then learns. --out writes summary.json, windows.csv
-    and outcomes.parquet.
+    For each event, each model first recommends, then learns. --out writes report.html, summary.json,
+    windows.csv and outcomes.parquet.
     """
     _evaluate(files, **options)
 
@@ -34,14 +34,24 @@ def evaluate(files: tuple[Path, ...], **options: Any) -> None:
 @settings_options
 @output_options
 @details_option
-def demo(**options: Any) -> None:
-    """Evaluate models on a generated news stream."""
+@click.option("--kafka", is_flag=True, help="Run it live: a local broker, a worker and its dashboard.")
+def demo(kafka: bool, **options: Any) -> None:
+    """Evaluate models on a generated news stream.
+
+    --kafka needs what `streamjob broker` needs. Ctrl-C stops it and removes its data.
+    """
     import pyarrow as pa
 
     from streamjob.sources.synthetic import NewsStream
 
     log.info("Generated two weeks of a news site. For a log of your own: streamjob evaluate FILE")
-    _evaluate(pa.concat_tables(NewsStream(_USERS, _ITEMS, _DAYS, seed=0).chunks(_EVENTS)), **options)
+    events = pa.concat_tables(NewsStream(_USERS, _ITEMS, _DAYS, seed=0).chunks(_EVENTS))
+    if kafka:
+        from streamjob.cli.live_demo import run_live
+
+        run_live(events, **options)
+    else:
+        _evaluate(events, **options)
 
 
 @click.command(context_settings={"show_default": True})
@@ -71,6 +81,7 @@ def generate(file: Path, events: int, users: int, items: int, days: float, seed:
 
 def _evaluate(source: Any, as_json: bool, details: bool, out: Path | None, **options: Any) -> None:
     from streamjob.cli.display import progress_bar, show
+    from streamjob.cli.reporting import write_evaluation_report
     from streamjob.cli.saving import staged, write_figures, write_table
     from streamjob.evaluation import Evaluation
     from streamjob.metrics.rows import outcome_rows
@@ -88,4 +99,5 @@ def _evaluate(source: Any, as_json: bool, details: bool, out: Path | None, **opt
                 rows = (outcome_rows(outcomes, model, settings) for outcomes in batches for model in models)
                 write_table(stage / "outcomes.parquet", rows)
                 write_figures(stage, evaluation.tally)
+                write_evaluation_report(stage, evaluation.log, evaluation.tally)
     show(evaluation.tally, as_json, details)

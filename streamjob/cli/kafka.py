@@ -108,6 +108,7 @@ def replay(
 @click.option(
     "--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up waiting after this long."
 )
+@click.option("--follow", is_flag=True, help="Keep showing them: a live table, or JSON lines in a pipe.")
 @click.option(
     "--since", metavar="TIME", help="Only windows that start at or after this (ISO 8601 or epoch ms)."
 )
@@ -123,15 +124,18 @@ def metrics(
     out: Path | None,
     wait: bool,
     timeout: float | None,
+    follow: bool,
     since: str | None,
     until: str | None,
     outcomes: bool,
 ) -> None:
     """Show a job's figures.
 
-    --out writes summary.json and windows.csv.
+    --out writes report.html, summary.json and windows.csv.
     """
     from streamjob.cli.display import progress_bar, show
+    from streamjob.cli.following import follow_figures
+    from streamjob.cli.reporting import write_job_report
     from streamjob.cli.saving import staged, write_figures
     from streamjob.job.results import input_ends, read_figures, wait_for
     from streamjob.job.topics import Job
@@ -139,12 +143,18 @@ def metrics(
     job, period = Job(broker, name), parse_period(since, until)
     if outcomes and out:
         raise UserError("--outcomes prints to standard output, and cannot be used with --out.")
+    if follow and (outcomes or out):
+        raise UserError("--follow never ends, and cannot be used with --out or --outcomes.")
     if wait:
         ends = run_async(input_ends(job))
         with progress_bar("Waiting", sum(ends)) as report:
             run_async(wait_for(job, ends, timeout, report))
     if outcomes:
         run_async(_print_outcomes(job, period))
+        return
+    if follow:
+        with suppress(KeyboardInterrupt):
+            run_async(follow_figures(job, period, as_json, details))
         return
 
     tally, progress = run_async(read_figures(job, period))
@@ -157,6 +167,7 @@ def metrics(
     if out:
         with staged(out) as stage:
             write_figures(stage, tally)
+            write_job_report(stage, job, tally)
     show(tally, as_json, details)
 
 

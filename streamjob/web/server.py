@@ -14,6 +14,7 @@ from streamjob.job.board import Board
 from streamjob.job.faust_adapter import Group
 from streamjob.job.ranking import Site
 from streamjob.job.replicas import Replicas
+from streamjob.web.dashboard import Dashboard
 from streamjob.web.guards import guard, is_loopback
 from streamjob.web.inputs import MAX_BODY_BYTES, Inputs
 from streamjob.web.monitoring import Monitoring
@@ -54,9 +55,12 @@ async def serve_http(door: Door, site: Site, group: Group) -> None:
     """Until cancelled."""
     board, replicas = Board(site.job), Replicas(site, group.tasks)
     monitoring, queries, inputs = Monitoring(board, replicas, group), Queries(board, replicas), Inputs(site)
+    dashboard = Dashboard(site.job, board)
     app = web.Application(middlewares=[monitoring.timer(), guard(door.token)], client_max_size=MAX_BODY_BYTES)
     app.add_routes(
         [
+            web.get("/", dashboard.page),
+            web.get("/v1/dashboard", dashboard.data),
             web.get("/v1/recommendations", queries.recommendations),
             web.get("/v1/history", queries.history),
             web.get("/v1/leaderboard", queries.leaderboard),

@@ -55,6 +55,7 @@ def test_the_summary_can_be_recomputed_from_the_saved_outcomes(log, tmp_path):
     printed = json.loads(invoke("evaluate", log, "--json", "--out", "out", "--top-k", 10).stdout)
     assert sorted(path.name for path in Path("out").iterdir()) == [
         "outcomes.parquet",
+        "report.html",
         "summary.json",
         "windows.csv",
     ]

@@ -1,0 +1,84 @@
+"""The demo on Kafka: a broker, a worker and a paced replay, none of which outlives the command."""
+
+import logging
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import pyarrow as pa
+
+from streamjob.broker.server import HOST, free_port, local_broker
+from streamjob.cli.kafka import run_async
+from streamjob.errors import JobError, UserError
+from streamjob.evaluation import Evaluation
+from streamjob.job.replay import Replayer
+from streamjob.job.topics import Job
+from streamjob.settings import Settings
+
+_SPEED = 3600  # an hour a second, and so a window a second
+
+log = logging.getLogger(__name__)
+
+
+def run_live(
+    events: pa.Table, as_json: bool, details: bool, out: Path | None, threads: int | None, **options: Any
+) -> None:
+    if as_json or details or out:
+        raise UserError("--kafka shows its figures on the dashboard; drop --json, --details and --out.")
+    if not options["config"]:
+        options["window"] = options["window"] or "1h"
+    evaluation = Evaluation(events, **options)  # only to check the settings and order the log
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamjob-demo-")))
+        log.info("Starting Kafka and a worker.")
+        stack.enter_context(local_broker(kafka_port := free_port(), folder / "kafka"))
+        job, port = Job(f"{HOST}:{kafka_port}", "demo"), free_port()
+        flags = ["--broker", job.broker, "--job", job.name, "--http", str(port)]
+        flags += [
+            "--config",
+            _saved(evaluation.settings, folder),
+            *(["--threads", str(threads)] if threads else []),
+        ]
+        worker = stack.enter_context(subprocess.Popen([sys.executable, "-m", "streamjob", "worker", *flags]))
+        stack.callback(worker.kill)  # it has nothing to keep
+
+        def check_worker(_sent: int = 0) -> None:
+            if worker.poll() is not None:
+                raise JobError("The demo's worker has stopped.")
+
+        while not _is_ready(port):
+            check_worker()
+            time.sleep(0.2)
+        click.echo(f"The dashboard is at http://{HOST}:{port}/")
+        log.info("In a terminal: streamjob metrics --follow --broker %s --job %s", job.broker, job.name)
+        log.info("Replaying an hour each second. Ctrl-C stops the demo.")
+        run_async(Replayer(job, evaluation.log, None).send(_SPEED, check_worker))
+        log.info("The replay has ended. The dashboard stays until Ctrl-C.")
+        worker.wait()
+        check_worker()
+    log.info("The demo has stopped, and its data is removed.")
+
+
+def _saved(settings: Settings, folder: Path) -> str:
+    values = {name: value for name, value in settings.as_dict().items() if value is not None}
+    # The suite has been applied, and would bring back the models that this log cannot feed.
+    values.pop("suite", None)
+    (folder / "job.toml").write_bytes(msgspec.toml.encode(values))
+    return str(folder / "job.toml")
+
+
+def _is_ready(port: int) -> bool:
+    with suppress(OSError), closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    return False

@@ -1,0 +1,80 @@
+"""The data that the page draws. It holds counts and figures, and no id of a user or an item."""
+
+import re
+from importlib.metadata import version
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from streamjob.metrics.counts import FIGURES
+from streamjob.metrics.figures import figures
+from streamjob.metrics.tally import Tally
+
+# The most points of a timeline: in a file, 27 years of days; fewer where it is sent often or embedded.
+MANY_POINTS, FEW_POINTS = 10_000, 1000
+
+_RANK_BOUNDS = (1, 3, 10, 30)
+_SECRET = re.compile(r"((?:key|token|secret|passw|credential|auth)\w*=)[^,]+|(://)[^/@]+(?=@)", re.IGNORECASE)
+
+
+def about(title: str, settings: dict[str, Any], **facts: str) -> dict[str, Any]:
+    """How the run was made. The models are named by the summary."""
+    return {
+        "title": title,
+        "facts": facts | {"version": version("streamjob")},
+        "settings": {
+            name: value for name, value in settings.items() if name != "models" and value is not None
+        },
+    }
+
+
+def reported(tally: Tally, most_points: int) -> dict[str, Any]:
+    """The figures, for a page that is handed on."""
+    summary = tally.summary()
+    for row in summary["models"]:
+        row["model"] = without_secrets(row["model"])
+    return {"summary": summary, **charts(tally, tally.starts, most_points)}
+
+
+def without_secrets(text: str) -> str:
+    """The spec of a user's own model may pass it a password, or a URL with one."""
+    return _SECRET.sub(r"\1\2***", text)
+
+
+def charts(tally: Tally, starts: list[int], most_points: int) -> dict[str, Any]:
+    """`starts` is `tally.starts`, read by the thread that changes the tally."""
+    if not starts:
+        return {}
+    return {"timeline": _timeline(tally, starts, most_points), "ranks": _ranks(tally)}
+
+
+def _timeline(tally: Tally, starts: list[int], most_points: int) -> dict[str, Any]:
+    """Each figure by model and point, with the counts by which points are weighted when they are merged."""
+    step = int(tally.settings.window)
+    if len(starts) > most_points:
+        step *= (max(starts) - min(starts)) // step // (most_points - 1) + 1
+    times, values, ranked, sessions = [], [], [], []
+    in_order = sorted(range(len(starts)), key=starts.__getitem__)
+    for number, rows in groupby(in_order, lambda row: starts[row] // step):
+        counts = tally.total(list(rows))
+        times.append(number * step)
+        values.append(figures(counts, tally.settings))
+        ranked.append(counts["ranked"].item())
+        sessions.append(counts["sessions"].item())
+    by_figure = zip(FIGURES, np.concatenate(values).round(5).T, strict=True)
+    return {
+        "step": step,
+        "times": times,
+        "ranked": ranked,
+        "sessions": sessions,
+        **{name: rows.tolist() for name, rows in by_figure},
+    }
+
+
+def _ranks(tally: Tally) -> dict[str, Any]:
+    """By model, the number of events whose rank is up to each bound and over the one before."""
+    top_k = tally.settings.top_k
+    bounds = [bound for bound in _RANK_BOUNDS if bound < top_k]
+    counts = np.add.reduceat(tally.total()["rank_counts"][0], [0, *bounds], axis=1)
+    return {"bounds": [*bounds, top_k], "counts": counts.tolist()}
