@@ -1,6 +1,7 @@
 """The demo on Kafka: a broker, a worker and a paced replay, none of which outlives the command."""
 
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -49,8 +50,9 @@ def run_live(
             _saved(evaluation.settings, folder),
             *(["--threads", str(threads)] if threads else []),
         ]
-        worker = stack.enter_context(subprocess.Popen([sys.executable, "-m", "streamjob", "worker", *flags]))
-        stack.callback(worker.kill)  # it has nothing to keep
+        command = [sys.executable, "-m", "streamjob", "worker", *flags]
+        worker = stack.enter_context(subprocess.Popen(command, env=os.environ | {"TMPDIR": str(folder)}))
+        stack.callback(worker.kill)  # it has nothing to keep, and its files go with the folder
 
         def check_worker(_sent: int = 0) -> None:
             if worker.poll() is not None:

@@ -39,7 +39,7 @@ def write_job_report(folder: Path, job: "Job", tally: Tally) -> None:
 
 
 def _write(folder: Path, title: str, source: str, settings: dict[str, Any], parts: dict[str, Any]) -> None:
-    command = shlex.join(without_secrets(click.format_filename(word)) for word in _typed_words())
+    command = shlex.join(map(click.format_filename, _typed_words()))
     data = about(title, settings, input=source, command=command) | parts
     (folder / "report.html").write_text(page(data), "utf-8")
 
@@ -57,4 +57,5 @@ def _typed_words() -> Iterator[str]:
             given = context.params.get(name)
             flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
             for value in given if isinstance(given, tuple) else [given]:
-                yield from flag if value is True else [*flag, str(value)]
+                text = without_secrets(value) if name == "models" else str(value)
+                yield from flag if value is True else [*flag, text]

@@ -15,7 +15,7 @@ from streamjob.metrics.tally import Tally
 MANY_POINTS, FEW_POINTS = 10_000, 1000
 
 _RANK_BOUNDS = (1, 3, 10, 30)
-_SECRET = re.compile(r"((?:key|token|secret|passw|credential|auth)\w*=)[^,]+|(://)[^/@]+(?=@)", re.IGNORECASE)
+_SECRET = re.compile(r"((?:key|token|secret|passw|credential)\w*=)[^,]+|(://)[^/@]+(?=@)", re.IGNORECASE)
 
 
 def about(title: str, settings: dict[str, Any], **facts: str) -> dict[str, Any]:

@@ -48,7 +48,7 @@ const [SECOND, MINUTE, HOUR, DAY] = [1e3, 6e4, 36e5, 864e5];
 /** A quantity in the largest of `units` that it fills. */
 function scaled(value, units) {
   const [unit, size] = Object.entries(units).findLast(([, size], at) => !at || size <= value);
-  return `${Number((value / size).toFixed(1))} ${unit}`;
+  return `${Number((value / size).toFixed(1))}\u00a0${unit}`;
 }
 const duration = (milliseconds) => scaled(milliseconds, { ms: 1, s: SECOND, min: MINUTE, h: HOUR, d: DAY });
 const bytes = (count) => scaled(count, { B: 1, kB: 1e3, MB: 1e6, GB: 1e9 });
@@ -81,7 +81,7 @@ function rowChart(title, note, legend, rows) {
 const tiles = (pairs) => pairs.map(([name, value]) => element("div", element("dt", name), element("dd", value)));
 
 /** A uPlot chart over time, in the page's look. `tip` gives the content of the box beside the cursor. */
-function timeChart(parent, { height, unit, format, series, tip, gap = 4, hooks = {}, zooms = false }) {
+function timeChart(parent, { height, unit, format, series, tip, range, gap = 4, hooks = {}, zooms = false }) {
   const [font, stroke] = ["12px system-ui, sans-serif", colourOf("--soft")];
   const axis = { font, labelFont: font, stroke, ticks: { show: false } };
   const box = element("div.tip");
@@ -100,7 +100,7 @@ function timeChart(parent, { height, unit, format, series, tip, gap = 4, hooks =
     tzDate: (time) => uPlot.tzDate(new Date(time), "Etc/UTC"),
     legend: { show: false },
     cursor: { y: false, drag: { x: zooms, setScale: false } },
-    scales: { y: { range: (_, low, high) => [0, 1.05 * high || 1] } },
+    scales: { y: { range } },
     axes: [
       { ...axis, gap, size: 32 + gap, space: 70, grid: { show: false }, values: TIME_TICKS },
       {

@@ -51,6 +51,7 @@ function drawWeeks(weeks) {
       height: 190,
       unit: "per week",
       format: brief,
+      range: (_, low, high) => [0, 1.05 * high || 1],
       series: [{ stroke, fill: `${stroke}55`, paths: uPlot.paths.stepped({ align: 1 }), points: { show: false } }],
       tip: (at) => [element("b", `Week from ${instant(Math.min(times[at], last))}: ${whole(counts[at])}`)],
     });
@@ -60,7 +61,7 @@ function drawWeeks(weeks) {
 }
 
 function drawRun({ facts, settings }) {
-  const chosen = Object.entries(settings).map(([name, value]) => `${name.replaceAll("_", "-")} ${value}`);
+  const chosen = Object.entries(settings).map(([name, value]) => `${name.replaceAll("_", "-")}\u00a0${value}`);
   const lines = [
     ["Input", facts.input],
     ["Settings", chosen.join(" · ")],

@@ -57,27 +57,29 @@ function verdict(rows, figure, title) {
 function drawLeaderboard({ summary, settings }, rows, [leading, ...others]) {
   const widest = Math.max(...rows.map((row) => row[`${leading}_high`] ?? row[leading])) || 1;
   const best = (figure) => inOrder(summary, figure)[0][figure];
+  const interval = (row, figure) => [decimal(row[`${figure}_low`]), decimal(row[`${figure}_high`])].join("–");
   const figureCell = (row, figure) =>
     Object.assign(element(row[figure] && row[figure] === best(figure) ? "td.best" : "td", decimal(row[figure])), {
-      title: `95% interval: ${decimal(row[`${figure}_low`])} to ${decimal(row[`${figure}_high`])}`,
+      title: `95% interval: ${interval(row, figure)}`,
     });
   const line = (row) => {
     const [value, low, high] = ["", "_low", "_high"].map((suffix) => row[leading + suffix] / widest);
-    const marks = [mark("wash", colour(row), 0, value), mark("span", "--ink", low, high)];
+    const marks = [mark("wash", colour(row), 0, value), mark("interval", "--ink", low, high)];
     const badge = row.standing !== "behind" && row.standing && element(`span.standing.${row.standing}`, row.standing);
     return element(
       "tr",
       element("td", swatch(row), element("span.model", row.model), badge),
       figureCell(row, leading),
       element("td", element("div.track", marks)),
+      element("td.note", row[`${leading}_low`] != null && interval(row, leading)),
       element("td", row !== rows[0] && best(leading) > 0 && percent(row[leading] / best(leading) - 1).replace("-", "−")),
       others.map((figure) => figureCell(row, figure)),
       element("td", brief(row.seconds ? summary.events / row.seconds : null)),
       element("td", row.state_bytes ? bytes(row.state_bytes) : "–"),
     );
   };
-  const titles = [leading, ...others].map((figure) => titleOf(figure, settings));
-  const heads = ["Model", titles[0], "", "To leader", ...titles.slice(1), "Events/CPU s", "Memory"];
+  const titles = others.map((figure) => FIGURES[figure].title);
+  const heads = ["Model", titleOf(leading, settings), "", "Interval", "To leader", ...titles, "Events/CPU s", "Memory"];
   fill("#leaderboard table", element("thead", element("tr", heads.map((head) => element("th", head)))), element("tbody", rows.map(line)));
 }
 

@@ -8,6 +8,8 @@ const ROUND_STEPS = [
 ];
 const DASHES = { solid: [], dashed: [8, 5], dotted: [2, 4] };
 const [PIXELS_PER_POINT, STRIP_PIXELS] = [8, 16];
+// A point with under this share of the median point's events is noise, which would set the scale.
+const THIN = 0.05;
 
 /** The chart, what it was built for, and the points that it shows. */
 const plot = { chart: null, look: null, points: null };
@@ -34,16 +36,20 @@ function merged(timeline, rows, most) {
   const values = rows.map(({ index }) =>
     added((at) => timeline[view.figure][index][at]).map((total, at) => (sizes[at] ? total / sizes[at] : null)),
   );
+  const filled = sizes.filter(Boolean).sort((one, other) => one - other);
+  const isThin = sizes.map((size) => size > 0 && size < THIN * filled[filled.length >> 1]);
+  const lines = values.map((line) => line.map((value, at) => (isThin[at] ? null : value)));
   const leaders = times.map((_, at) => {
-    const best = Math.max(...values.map((line) => line[at]));
-    const winners = rows.filter((_, place) => values[place][at] === best);
-    return best > 0 && winners.length === 1 ? winners[0] : null;
+    const best = Math.max(...lines.map((line) => line[at]));
+    const winners = rows.filter((_, place) => lines[place][at] === best);
+    return rows.length > 1 && winners.length === 1 ? winners[0] : null;
   });
-  return { rows, step, times, sizes, values, leaders };
+  return { rows, step, times, sizes, values, lines, leaders, thin: sum(isThin) };
 }
 
 function drawStrip({ ctx, bbox, valToPos }) {
   const { times, step, leaders } = plot.points;
+  if (!leaders.some(Boolean)) return;
   const edge = (time) => Math.round(Math.min(Math.max(valToPos(time, "x", true), bbox.left), bbox.left + bbox.width));
   const [top, height] = [bbox.top + bbox.height + 6 * uPlot.pxRatio, (STRIP_PIXELS - 6) * uPlot.pxRatio];
   ctx.save();
@@ -93,7 +99,7 @@ function drawTimeline({ timeline, settings }, rows, figures) {
     points: { size: 5, space: 24, fill: colourOf(colour(row)) },
   }));
   plot.points = merged(timeline, drawn, parent.clientWidth / PIXELS_PER_POINT);
-  const { step, times, values, leaders } = plot.points;
+  const { step, times, lines, leaders, thin } = plot.points;
 
   // New data alone must not rebuild the chart under the reader's cursor.
   const look = JSON.stringify([series, view.figure, parent.clientWidth, colourOf("--line")]);
@@ -111,7 +117,7 @@ function drawTimeline({ timeline, settings }, rows, figures) {
       hooks: { draw: [drawStrip], setSelect: [zoomToSelection] },
     });
   }
-  plot.chart.setData([times, ...values]);
+  plot.chart.setData([times, ...lines]);
 
   parent.ariaLabel = `${titleOf(view.figure, settings)} over time`;
   fill("#timeline h2", parent.ariaLabel);
@@ -124,7 +130,12 @@ function drawTimeline({ timeline, settings }, rows, figures) {
     led.length > 0 && element("span", "Time in the lead, of those drawn:"),
     shares.map(([row, { length }]) => element("span", swatch(row), `${row.model} ${wholePercent(length / led.length)}`)),
   );
-  fill("#timeline .note", `${instant(times[0], step)} to ${instant(times.at(-1) + step, step)} UTC, a point for each ${duration(step)}. Drag to zoom.`);
+  fill(
+    "#timeline .note",
+    `${instant(times[0], step)} to ${instant(times.at(-1) + step, step)} UTC, in steps of ${duration(step)}`,
+    thin > 0 && `, without ${counted(thin, "point")} of very few events`,
+    ". Drag to zoom.",
+  );
 }
 
 function onButton(selector, act) {
