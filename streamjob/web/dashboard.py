@@ -34,7 +34,8 @@ class Dashboard:
             tally, progress, began = self._board.figures.tally, self._board.figures.progress, time.monotonic()
             if tally and progress and progress is not self._drawn and began >= self._rests_until:
                 drawn = await asyncio.to_thread(charts, tally, tally.starts, FEW_POINTS)
-                facts = about(self._job.name, progress.settings, config=progress.config)
+                source = f"The topic {self._job.topic('events')}."
+                facts = about(self._job.name, progress.settings, input=source, config=progress.config)
                 self._data = msgspec.json.encode(facts | drawn | {"summary": progress.summary})
                 self._drawn, self._rests_until = progress, began + _REST * (time.monotonic() - began)
         return reply(msgspec.Raw(self._data))

@@ -58,7 +58,7 @@ async function poll() {
 async function listsFor(user) {
   const list = (title, items) =>
     element("div", element("h3", title), items.length ? element("ol", items.map((item) => element("li", item))) : element("p.note", "None"));
-  const lists = [list("Recent items, latest first", (await ask("history", { user })).items)];
+  const lists = [list("Read, latest first", (await ask("history", { user })).items)];
   // One at a time, since real requests wait behind these.
   for (const { model } of shown.summary.models) {
     const { items } = await ask("recommendations", { user, model });

@@ -123,7 +123,7 @@ function drawPairs(selector, rows, title, note, columns) {
 
 function drawComparisons(data, rows) {
   if (reveal("#ranks", data.ranks && data.summary.ranked)) fill("#ranks", rankChart(data, rows));
-  const note = (figure) => `${titleOf(figure, data.settings)}, ${unitOf(figure)}, on a scale from 0.`;
+  const note = (figure) => `${titleOf(figure, data.settings)}, ${unitOf(figure)}, on a scale from\u00a00.`;
   const figure = view.figure ?? "dcg";
   drawPairs("#returning", rows, "New and returning users", note(figure), {
     [`${figure}_new`]: "new",
