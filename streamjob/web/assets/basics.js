@@ -55,7 +55,10 @@ const bytes = (count) => scaled(count, { B: 1, kB: 1e3, MB: 1e6, GB: 1e9 });
 
 /** In UTC, and as precise as `step` calls for. */
 function instant(time, step = DAY) {
-  return new Date(time).toISOString().slice(0, step % MINUTE ? 19 : step % DAY ? 16 : 10).replace("T", " ");
+  return new Date(time)
+    .toISOString()
+    .slice(0, step % MINUTE ? 19 : step % DAY ? 16 : 10)
+    .replace("T", " ");
 }
 
 /** A mark in the colour of a CSS variable. In a track, it reaches between two shares of the width. */
@@ -69,16 +72,24 @@ function mark(kind, colour, from = 0, to = from) {
 
 /** A titled chart with a row for each [label, marks, value]. */
 function rowChart(title, note, legend, rows) {
-  const cells = ([label, marks, value]) => [element("span", label), element("div.track", marks), element("span", value)];
+  const cells = ([label, marks, value]) => [
+    element("span", label),
+    element("div.track", marks),
+    element("span", value),
+  ];
   return [
     element("h2", title),
     element("p.note", note),
-    element("p.legend", legend.map((entry) => element("span", entry))),
+    element(
+      "p.legend",
+      legend.map((entry) => element("span", entry)),
+    ),
     element("div.rows", rows.map(cells)),
   ];
 }
 
-const tiles = (pairs) => pairs.map(([name, value]) => element("div", element("dt", name), element("dd", value)));
+const tiles = (pairs) =>
+  pairs.map(([name, value]) => element("div", element("dt", name), element("dd", value)));
 
 /** A uPlot chart over time, in the page's look. `tip` gives the content of the box beside the cursor. */
 function timeChart(parent, { height, unit, format, series, tip, range, gap = 4, hooks = {}, zooms = false }) {

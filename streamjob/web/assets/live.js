@@ -22,9 +22,17 @@ function drawStatus(status) {
   };
   reveal("#status", true);
   fill("#status", tiles(Object.entries(counts).map(([name, count]) => [name, whole(count)])));
-  const row = (kind, cells) => element("tr", cells.map((cell) => element(kind, cell)));
+  const row = (kind, cells) =>
+    element(
+      "tr",
+      cells.map((cell) => element(kind, cell)),
+    );
   const letters = status.latest_dead_letters.map(({ reason, topic, partition, offset, value }) =>
-    row("td", [reason, `${topic}, ${partition}, ${offset}`, element("code", value?.slice(0, LETTER_CHARACTERS))]),
+    row("td", [
+      reason,
+      `${topic}, ${partition}, ${offset}`,
+      element("code", value?.slice(0, LETTER_CHARACTERS)),
+    ]),
   );
   reveal("#letters", letters.length);
   fill("#letters table", row("th", ["Reason", "Topic, partition, offset", "Record"]), letters);
@@ -34,9 +42,14 @@ async function refresh() {
   const status = await ask("status");
   drawStatus(status);
   // The figures are far larger than the status, so they are fetched only once they have moved.
-  if (!shown || status.events !== (shown.summary?.events ?? 0) || status.config !== (shown.facts.config ?? null)) {
+  if (
+    !shown ||
+    status.events !== (shown.summary?.events ?? 0) ||
+    status.config !== (shown.facts.config ?? null)
+  ) {
     const data = await ask("dashboard");
-    if (data.facts.config !== shown?.facts.config) Object.assign(view, { range: null, hasChosenModels: false });
+    if (data.facts.config !== shown?.facts.config)
+      Object.assign(view, { range: null, hasChosenModels: false });
     draw(data);
     reveal("#user", data.summary);
   }
@@ -49,7 +62,10 @@ async function poll() {
       fill("#connection", "● Live");
     } catch (error) {
       const refusal = sessionStorage.token ? "That token was refused." : "";
-      fill("#connection", element("span.alarm", find("#login").hidden ? `Not live: ${error.message}` : refusal));
+      fill(
+        "#connection",
+        element("span.alarm", find("#login").hidden ? `Not live: ${error.message}` : refusal),
+      );
     }
   }
   setTimeout(poll, POLL_MILLISECONDS);
@@ -57,12 +73,26 @@ async function poll() {
 
 async function listsFor(user) {
   const list = (title, items) =>
-    element("div", element("h3", title), items.length ? element("ol", items.map((item) => element("li", item))) : element("p.note", "None"));
+    element(
+      "div",
+      element("h3", title),
+      items.length
+        ? element(
+            "ol",
+            items.map((item) => element("li", item)),
+          )
+        : element("p.note", "None"),
+    );
   const lists = [list("Read, latest first", (await ask("history", { user })).items)];
   // One at a time, since real requests wait behind these.
   for (const { model } of shown.summary.models) {
     const { items } = await ask("recommendations", { user, model });
-    lists.push(list(model, items.map(({ item, source }) => [item, source !== model && element("span.note", ` ${source}`)])));
+    lists.push(
+      list(
+        model,
+        items.map(({ item, source }) => [item, source !== model && element("span.note", ` ${source}`)]),
+      ),
+    );
   }
   return lists;
 }

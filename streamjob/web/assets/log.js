@@ -6,7 +6,12 @@ let weeklyCharts = [];
 function histogram(title, note, bins) {
   const counts = bins.map(([, count]) => count);
   const bar = (count) => mark("bar", "--rank-2", 0, count / Math.max(...counts));
-  return rowChart(title, note, [], bins.map(([label, count]) => [label, bar(count), percent(count / sum(counts))]));
+  return rowChart(
+    title,
+    note,
+    [],
+    bins.map(([label, count]) => [label, bar(count), percent(count / sum(counts))]),
+  );
 }
 
 function drawProfile(profile) {
@@ -21,15 +26,26 @@ function drawProfile(profile) {
     "#profile",
     element("h2", profile.is_partial ? `The log's first ${counted(profile.events, "event")}` : "The log"),
     element("dl.tiles", tiles(statistics)),
-    element("ul", profile.suggestions.map((suggestion) => element("li", suggestion))),
+    element(
+      "ul",
+      profile.suggestions.map((suggestion) => element("li", suggestion)),
+    ),
   );
   if (reveal("#pauses", pauses)) {
     const label = (bound) => (bound === null ? "longer" : bound === 1 ? "none" : `under ${duration(bound)}`);
     const note = `Share of the pauses between one user's events. The median is ${duration(pauses.median_ms)}.`;
-    fill("#pauses", histogram("Time between events", note, pauses.histogram.map((bin) => [label(bin.under_ms), bin.count])));
+    fill(
+      "#pauses",
+      histogram(
+        "Time between events",
+        note,
+        pauses.histogram.map((bin) => [label(bin.under_ms), bin.count]),
+      ),
+    );
   }
   if (reveal("#transitions", transitions)) {
-    const note = "Share of items, by how many of their successors cover 90% of their transitions. Fewer is more predictable.";
+    const note =
+      "Share of items, by how many of their successors cover 90% of their transitions. Fewer is more predictable.";
     const bins = transitions.histogram.map((bin) => [`up to ${wholePercent(bin.up_to)}`, bin.items]);
     fill("#transitions", histogram("Trivial transitions", note, bins));
   }
@@ -52,7 +68,9 @@ function drawWeeks(weeks) {
       unit: "per week",
       format: brief,
       range: (_, low, high) => [0, 1.05 * high || 1],
-      series: [{ stroke, fill: `${stroke}55`, paths: uPlot.paths.stepped({ align: 1 }), points: { show: false } }],
+      series: [
+        { stroke, fill: `${stroke}55`, paths: uPlot.paths.stepped({ align: 1 }), points: { show: false } },
+      ],
       tip: (at) => [element("b", `Week from ${instant(Math.min(times[at], last))}: ${whole(counts[at])}`)],
     });
     chart.setData([times, counts]);
@@ -61,7 +79,9 @@ function drawWeeks(weeks) {
 }
 
 function drawRun({ facts, settings }) {
-  const chosen = Object.entries(settings).map(([name, value]) => `${name.replaceAll("_", "-")}\u00a0${value}`);
+  const chosen = Object.entries(settings).map(
+    ([name, value]) => `${name.replaceAll("_", "-")}\u00a0${value}`,
+  );
   const lines = [
     ["Input", facts.input],
     ["Settings", chosen.join(" · ")],
@@ -69,6 +89,8 @@ function drawRun({ facts, settings }) {
     ["Version", `streamjob ${facts.version}`],
     ["Command", facts.command && element("code", facts.command)],
   ];
-  const known = lines.filter(([, value]) => value).map(([name, value]) => [element("dt", name), element("dd", value)]);
+  const known = lines
+    .filter(([, value]) => value)
+    .map(([name, value]) => [element("dt", name), element("dd", value)]);
   fill("#run", element("h2", "How this run was made"), element("dl.facts", known));
 }

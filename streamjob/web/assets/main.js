@@ -10,8 +10,17 @@ function headline({ summary, profile, settings }, rows, [leading]) {
 }
 
 function extent({ summary, profile, timeline }) {
-  const counts = summary?.events ? [counted(summary.events, "event"), `${whole(summary.ranked)} ranked`, counted(summary.sessions, "session")] : [];
-  const period = profile?.first_time != null && !profile.is_partial && `${instant(profile.first_time)} to ${instant(profile.last_time)}`;
+  const counts = summary?.events
+    ? [
+        counted(summary.events, "event"),
+        `${whole(summary.ranked)} ranked`,
+        counted(summary.sessions, "session"),
+      ]
+    : [];
+  const period =
+    profile?.first_time != null &&
+    !profile.is_partial &&
+    `${instant(profile.first_time)} to ${instant(profile.last_time)}`;
   const hint = timeline?.times.length === 1 && "all in one window, so nothing is drawn over time";
   return [...counts, period, hint].filter(Boolean).join(" · ");
 }
@@ -21,7 +30,7 @@ function draw(data = shown) {
   const figures = data.summary ? measured(data.summary) : [];
   const rows = figures.length ? inOrder(data.summary, figures[0]) : [];
   if (!figures.includes(view.figure)) view.figure = figures[0];
-  if (!view.hasChosenModels) chooseModels(rows.slice(0, DRAWN_AT_FIRST).map((row) => row.index));
+  if (!view.hasChosenModels) chooseModels(rows.slice(0, COLOURS).map((row) => row.index));
 
   const [answer, margin] = headline(data, rows, figures);
   document.title = `${data.title} · streamjob`;

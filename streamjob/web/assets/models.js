@@ -7,22 +7,21 @@ const FIGURES = {
   r_y: { title: "R_y", per: "sessions", meaning: "successes per session" },
   r_s: { title: "R_s", per: "sessions", meaning: "share of sessions with a success" },
 };
-const [COLOURS, DRAWN_AT_FIRST] = [7, 5];
+const COLOURS = 5;
 
 /** What the reader has chosen. `slots` has the number of the colour of each model that is drawn. */
 const view = { figure: null, range: null, slots: new Map(), hasChosenModels: false };
 
-const titleOf = (figure, { top_k }) => FIGURES[figure].title + (FIGURES[figure].per === "ranked" ? `@${top_k}` : "");
+const titleOf = (figure, { top_k }) =>
+  FIGURES[figure].title + (FIGURES[figure].per === "ranked" ? `@${top_k}` : "");
 const unitOf = (figure) => FIGURES[figure].meaning ?? "mean per ranked event";
-const measured = (summary) => Object.keys(FIGURES).filter((name) => summary.models.some((row) => row[name] != null));
-const colour = ({ index }) => (view.slots.has(index) ? `--model-${view.slots.get(index) % COLOURS}` : "--idle");
-const lineStyle = ({ index }) => ["solid", "dashed", "dotted"][Math.floor((view.slots.get(index) ?? 0) / COLOURS) % 3];
-
-function swatch(row) {
-  const made = mark("swatch", colour(row));
-  made.style.borderTopStyle = lineStyle(row);
-  return made;
-}
+const measured = (summary) =>
+  Object.keys(FIGURES).filter((name) => summary.models.some((row) => row[name] != null));
+const colour = ({ index }) =>
+  view.slots.has(index) ? `--model-${view.slots.get(index) % COLOURS}` : "--idle";
+const lineStyle = ({ index }) =>
+  ["solid", "dashed", "dotted"][Math.floor((view.slots.get(index) ?? 0) / COLOURS) % 3];
+const swatch = (row) => mark(`swatch.${lineStyle(row)}`, colour(row));
 
 /** The summary's rows, best first, each with its place in the data's lists. */
 function inOrder(summary, figure) {
@@ -35,7 +34,10 @@ function chooseModels(indexes) {
   view.slots = new Map([...view.slots].filter(([index]) => indexes.includes(index)));
   for (const index of indexes.filter((index) => !view.slots.has(index))) {
     const taken = new Set(view.slots.values());
-    view.slots.set(index, indexes.findIndex((_, slot) => !taken.has(slot)));
+    view.slots.set(
+      index,
+      indexes.findIndex((_, slot) => !taken.has(slot)),
+    );
   }
 }
 
@@ -49,9 +51,16 @@ function verdict(rows, figure, title) {
   const tied = rows.filter((row) => row.standing === "tied");
   const lead = second[figure] ? `${percent(first[figure] / second[figure] - 1)} ahead of` : "ahead of";
   const margin = `${score} against ${decimal(second[figure])}.`;
-  if (!tied.length) return [`${first.model} leads, ${lead} ${second.model}`, `${margin} A paired test sets it apart from every other model.`];
+  if (!tied.length)
+    return [
+      `${first.model} leads, ${lead} ${second.model}`,
+      `${margin} A paired test sets it apart from every other model.`,
+    ];
   const others = tied.length > 1 ? `${tied.length} others` : tied[0].model;
-  return [`${first.model} is tied with ${others}`, `It is ${lead} ${second.model}: ${margin} A tie's difference may be chance.`];
+  return [
+    `${first.model} is tied with ${others}`,
+    `It is ${lead} ${second.model}: ${margin} A tie's difference may be chance.`,
+  ];
 }
 
 function drawLeaderboard({ summary, settings }, rows, [leading, ...others]) {
@@ -59,28 +68,54 @@ function drawLeaderboard({ summary, settings }, rows, [leading, ...others]) {
   const best = (figure) => inOrder(summary, figure)[0][figure];
   const interval = (row, figure) => [decimal(row[`${figure}_low`]), decimal(row[`${figure}_high`])].join("–");
   const figureCell = (row, figure) =>
-    Object.assign(element(row[figure] && row[figure] === best(figure) ? "td.best" : "td", decimal(row[figure])), {
-      title: `95% interval: ${interval(row, figure)}`,
-    });
+    Object.assign(
+      element(row[figure] && row[figure] === best(figure) ? "td.best" : "td", decimal(row[figure])),
+      {
+        title: `95% interval: ${interval(row, figure)}`,
+      },
+    );
   const line = (row) => {
     const [value, low, high] = ["", "_low", "_high"].map((suffix) => row[leading + suffix] / widest);
     const marks = [mark("wash", colour(row), 0, value), mark("interval", "--ink", low, high)];
-    const badge = row.standing !== "behind" && row.standing && element(`span.standing.${row.standing}`, row.standing);
+    const badge =
+      row.standing !== "behind" && row.standing && element(`span.standing.${row.standing}`, row.standing);
     return element(
       "tr",
       element("td", swatch(row), element("span.model", row.model), badge),
       figureCell(row, leading),
       element("td", element("div.track", marks)),
       element("td.note", row[`${leading}_low`] != null && interval(row, leading)),
-      element("td", row !== rows[0] && best(leading) > 0 && percent(row[leading] / best(leading) - 1).replace("-", "−")),
+      element(
+        "td",
+        row !== rows[0] && best(leading) > 0 && percent(row[leading] / best(leading) - 1).replace("-", "−"),
+      ),
       others.map((figure) => figureCell(row, figure)),
       element("td", brief(row.seconds ? summary.events / row.seconds : null)),
       element("td", row.state_bytes ? bytes(row.state_bytes) : "–"),
     );
   };
   const titles = others.map((figure) => FIGURES[figure].title);
-  const heads = ["Model", titleOf(leading, settings), "", "Interval", "To leader", ...titles, "Events/CPU s", "Memory"];
-  fill("#leaderboard table", element("thead", element("tr", heads.map((head) => element("th", head)))), element("tbody", rows.map(line)));
+  const heads = [
+    "Model",
+    titleOf(leading, settings),
+    "",
+    "Interval",
+    "To leader",
+    ...titles,
+    "Events/CPU s",
+    "Memory",
+  ];
+  fill(
+    "#leaderboard table",
+    element(
+      "thead",
+      element(
+        "tr",
+        heads.map((head) => element("th", head)),
+      ),
+    ),
+    element("tbody", rows.map(line)),
+  );
 }
 
 function rankChart({ ranks: { bounds, counts }, summary: { ranked } }, rows) {
@@ -105,7 +140,13 @@ function rankChart({ ranks: { bounds, counts }, summary: { ranked } }, rows) {
 /** Two columns of the summary, as a ring and a dot on one scale. `columns` has the label of each. */
 function drawPairs(selector, rows, title, note, columns) {
   const names = Object.keys(columns);
-  if (!reveal(selector, rows.some((row) => names.every((name) => row[name] != null)))) return;
+  if (
+    !reveal(
+      selector,
+      rows.some((row) => names.every((name) => row[name] != null)),
+    )
+  )
+    return;
   const widest = Math.max(...rows.flatMap((row) => names.map((name) => row[name]))) || 1;
   const line = (row) => {
     const [ring, dot] = names.map((name) => row[name] / widest);
@@ -129,7 +170,10 @@ function drawComparisons(data, rows) {
     [`${figure}_new`]: "new",
     [`${figure}_returning`]: "returning",
   });
-  drawPairs("#shuffled", rows, "Shuffled and true order", note("dcg"), { dcg_shuffled: "shuffled", dcg: "true order" });
+  drawPairs("#shuffled", rows, "Shuffled and true order", note("dcg"), {
+    dcg_shuffled: "shuffled",
+    dcg: "true order",
+  });
   drawPairs("#shuffled-later", rows, "The same, from each user's 10th event", note("dcg"), {
     dcg_shuffled_from_10th: "shuffled",
     dcg_from_10th: "true order",

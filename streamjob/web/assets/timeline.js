@@ -20,7 +20,8 @@ const fullRange = ({ times, step }) => [times[0], times.at(-1) + step];
 function merged(timeline, rows, most) {
   const [from, to] = view.range ?? fullRange(timeline);
   const least = timeline.step * Math.ceil((to - from) / most / timeline.step);
-  const step = ROUND_STEPS.find((step) => least > timeline.step && step >= least && step % timeline.step === 0) ?? least;
+  const step =
+    ROUND_STEPS.find((step) => least > timeline.step && step >= least && step % timeline.step === 0) ?? least;
   const first = Math.floor(from / step);
   const times = Array.from({ length: Math.ceil(to / step) - first }, (_, at) => (first + at) * step);
   const weights = timeline[FIGURES[view.figure].per];
@@ -34,7 +35,9 @@ function merged(timeline, rows, most) {
   };
   const sizes = added(() => 1);
   const values = rows.map(({ index }) =>
-    added((at) => timeline[view.figure][index][at]).map((total, at) => (sizes[at] ? total / sizes[at] : null)),
+    added((at) => timeline[view.figure][index][at]).map((total, at) =>
+      sizes[at] ? total / sizes[at] : null,
+    ),
   );
   const filled = sizes.filter(Boolean).sort((one, other) => one - other);
   const isThin = sizes.map((size) => size > 0 && size < THIN * filled[filled.length >> 1]);
@@ -50,7 +53,8 @@ function merged(timeline, rows, most) {
 function drawStrip({ ctx, bbox, valToPos }) {
   const { times, step, leaders } = plot.points;
   if (!leaders.some(Boolean)) return;
-  const edge = (time) => Math.round(Math.min(Math.max(valToPos(time, "x", true), bbox.left), bbox.left + bbox.width));
+  const edge = (time) =>
+    Math.round(Math.min(Math.max(valToPos(time, "x", true), bbox.left), bbox.left + bbox.width));
   const [top, height] = [bbox.top + bbox.height + 6 * uPlot.pxRatio, (STRIP_PIXELS - 6) * uPlot.pxRatio];
   ctx.save();
   leaders.forEach((row, at) => {
@@ -69,7 +73,10 @@ function timelineTip(at) {
   const lines = rows.map((row, place) => [row, values[place][at]]).sort((one, other) => other[1] - one[1]);
   return [
     element("b", `${instant(times[at], step)} · ${size}`),
-    ...lines.flatMap(([row, value]) => [element("span", swatch(row), row.model), element("span", decimal(value))]),
+    ...lines.flatMap(([row, value]) => [
+      element("span", swatch(row), row.model),
+      element("span", decimal(value)),
+    ]),
   ];
 }
 
@@ -121,14 +128,22 @@ function drawTimeline({ timeline, settings }, rows, figures) {
 
   parent.ariaLabel = `${titleOf(view.figure, settings)} over time`;
   fill("#timeline h2", parent.ariaLabel);
-  fill("#timeline .figures", figures.map((name) => toggle(name === view.figure, name, FIGURES[name].title)));
-  fill("#timeline .chips", rows.map((row) => toggle(view.slots.has(row.index), row.index, swatch(row), row.model)));
+  fill(
+    "#timeline .figures",
+    figures.map((name) => toggle(name === view.figure, name, FIGURES[name].title)),
+  );
+  fill(
+    "#timeline .chips",
+    rows.map((row) => toggle(view.slots.has(row.index), row.index, swatch(row), row.model)),
+  );
   const led = leaders.filter(Boolean);
   const shares = [...Map.groupBy(led, (row) => row)].sort((one, other) => other[1].length - one[1].length);
   fill(
     "#timeline .leaders",
     led.length > 0 && element("span", "Time in the lead, of those drawn:"),
-    shares.map(([row, { length }]) => element("span", swatch(row), `${row.model} ${wholePercent(length / led.length)}`)),
+    shares.map(([row, { length }]) =>
+      element("span", swatch(row), `${row.model} ${wholePercent(length / led.length)}`),
+    ),
   );
   fill(
     "#timeline .note",
