@@ -57,5 +57,5 @@ def _typed_words() -> Iterator[str]:
             given = context.params.get(name)
             flag = parameter.opts[:1] if isinstance(parameter, click.Option) else []
             for value in given if isinstance(given, tuple) else [given]:
-                text = without_secrets(value) if name == "models" else str(value)
+                text = without_secrets(str(value)) if name == "models" else str(value)
                 yield from flag if value is True else [*flag, text]

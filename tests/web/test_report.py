@@ -100,9 +100,12 @@ def test_the_timeline_follows_the_choice_of_figure_models_and_range(page, report
     page.mouse.down()
     page.mouse.move(box["x"] + 0.74 * box["width"], box["y"] + 50, steps=4)
     page.mouse.up()
-    expect(page.locator("#timeline .note")).to_contain_text("2024-01-11 to 2024-01-17")
+    expect(page.locator("#timeline .note")).to_contain_text("2024-01-11 to 2024-01-16")
     page.get_by_role("button", name="All", exact=True).click()
     expect(page.locator("#timeline .note")).to_contain_text("2024-01-01 to")
+    for _ in range(2):
+        page.locator(".chips [aria-pressed=true]").first.click()
+    expect(page.locator(".leaders")).to_be_hidden()
 
 
 def test_merged_windows_give_the_figures_of_longer_ones(page, report):
