@@ -164,6 +164,8 @@ def _transitions(pairs: Array) -> dict[str, Any] | None:
     return {
         "count": len(pairs),
         "seen_before_share": 1 - len(distinct) / len(pairs),
+        # Less each item's first, which would always count.
+        "top_successor_share": float((counts[firsts] - 1).sum() / max(1, (totals - 1).sum())),
         "mean_fraction": float(np.mean(needed / successors)),
         "weighted_fraction": float(np.average(needed / successors, weights=totals)),
         "histogram": [

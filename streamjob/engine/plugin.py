@@ -20,7 +20,7 @@ from streamjob.engine.loop import Sheet
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
 from streamjob.engine.runner import Runner
-from streamjob.engine.state import Array, zeros
+from streamjob.engine.state import Array, counter
 from streamjob.engine.stream import Stream
 from streamjob.errors import UserError
 from streamjob.events import AT_ONCE
@@ -51,7 +51,7 @@ class Plugin(Model, frozen=True):
         return isinstance(other, Plugin) and other.label == self.label
 
     def new_state(self, seed: int) -> State:
-        return State(_packed([], None))
+        return State(_packed([], None, 0))
 
     @staticmethod
     @inline
@@ -116,18 +116,14 @@ class PluginRunner(Runner):
             lists += before, after
             entries += len(before[0]) + len(after[0])
             if entries > _ENTRIES_AT_ONCE or row == len(events) - 1:
-                self._hand_over(lists, stream, turn=-1)
+                self.state = self.state._replace(model=State(self._call(_packed, lists, stream, -1)))
                 super().run(stream, events[start : row + 1], sheet.part(slice(start, row + 1)))
                 lists, start, entries = [], row + 1, 0
         self.seconds = time.thread_time() - began
 
     def best(self, stream: Stream, user: str, query: Query, wanted: int, excluded: Array) -> Array:
-        self._hand_over(
-            [self._ask(user, wanted + len(excluded) + query.seen_count + query.context.withdrawals)],
-            stream,
-            turn=0,
-        )
-        return super().best(stream, user, query, wanted, excluded)
+        answer = self._ask(user, wanted + len(excluded) + query.seen_count + query.context.withdrawals)
+        return self._best(State(self._call(_packed, [answer], stream, 0)), query, wanted, excluded)
 
     def sweep(self, before: Stream, after: Stream, sweep: Sweep) -> None:
         super().sweep(before, after, sweep)
@@ -163,11 +159,6 @@ class PluginRunner(Runner):
     def _ask(self, user: str, k: int) -> _Scored:
         return self._call(lambda: _scored(self._own.recommend(user, k)))
 
-    def _hand_over(self, lists: list[_Scored], stream: Stream, turn: int) -> None:
-        packed = self._call(_packed, lists, stream)
-        packed.turn[0] = turn
-        self.state = self.state._replace(model=State(packed))
-
     def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return method(*arguments)
@@ -189,10 +180,10 @@ def _scored(answer: Mapping[Any, float] | Iterable[Any] | None) -> _Scored:
     return entries, list(range(len(entries), 0, -1))
 
 
-def _packed(lists: list[_Scored], stream: Stream | None) -> Lists:
+def _packed(lists: list[_Scored], stream: Stream | None, turn: int) -> Lists:
     ids = pa.array([str(item) for items, _ in lists for item in items], pa.string())
     scores = np.array([score for _, scores in lists for score in scores], np.float64)
     # An infinite score still has its place in the order, and NaN has none.
     scores = np.nan_to_num(scores, nan=UNLISTED, neginf=UNLISTED)
     numbers = stream.catalogue.ids.find(ids) if stream else np.zeros(0, np.int32)
-    return Lists(numbers, scores, np.cumsum([0, *(len(items) for items, _ in lists)]), zeros(1, np.int64))
+    return Lists(numbers, scores, np.cumsum([0, *(len(items) for items, _ in lists)]), counter(turn))

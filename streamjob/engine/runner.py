@@ -59,12 +59,15 @@ class Runner:
 
     def best(self, stream: Stream, user: str, query: Query, wanted: int, excluded: Array) -> Array:
         """The head of a user's list, as picks."""
+        return self._best(self.state.model, query, wanted, excluded)
+
+    def _best(self, model_state: Any, query: Query, wanted: int, excluded: Array) -> Array:
         wanted = min(wanted, query.candidates)
         self.scratch = self.scratch.with_room(query.candidates, wanted)
         if self.state.diverged[0] or not wanted:
             return self.scratch.picks[:0]
         query = query._replace(context=query.context._replace(scratch=self.scratch))
-        return self.scratch.picks[: self._kernel(loop.pick_best)(self.state.model, query, wanted, excluded)]
+        return self.scratch.picks[: self._kernel(loop.pick_best)(model_state, query, wanted, excluded)]
 
     def sweep(self, before: Stream, after: Stream, sweep: Sweep) -> None:
         self.state, self.scratch = swept(self.state, sweep), Scratch.empty()

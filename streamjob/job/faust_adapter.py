@@ -11,12 +11,14 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 import faust
 import mode
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
+from faust.assignor import PartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
@@ -108,8 +110,19 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
+class _Assignor(PartitionAssignor):
+    """Just after a broker has started, its metadata may lack a topic, which Faust would give to nobody."""
+
+    def assign(self, cluster: Any, members: Any) -> Any:
+        counts = self.app.partition_counts
+        return super().assign(
+            SimpleNamespace(partitions_for_topic=lambda topic: range(counts[topic])), members
+        )
+
+
 class _App(faust.App):
     logger = _FAUST_LOG
+    partition_counts: Mapping[str, int]
 
     class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False  # it can lose a record without an error; tasks have their own
@@ -131,7 +144,7 @@ def _credentials(options: Mapping[str, Any]) -> Any:
 class Group:
     """This worker's share of the job: a Faust agent for each topic, and a task for each partition."""
 
-    def __init__(self, job: Job, roles: Mapping[str, Callable[[int], Task]]) -> None:
+    def __init__(self, job: Job, roles: Mapping[str, Callable[[int], Task]], shards: int) -> None:
         """`roles` says, for each topic, how to make the task of a partition."""
         self.generation: int | None = None  # None during a rebalance
         self.applied_at = time.monotonic()
@@ -150,6 +163,7 @@ class Group:
             broker_heartbeat_interval=1,
             # Batch training can hold up the fetcher for hours, and aiokafka would leave the group.
             broker_max_poll_interval=_NEVER_SECONDS,
+            PartitionAssignor=_Assignor,
             agent_supervisor=mode.CrashingSupervisor,
             stream_buffer_maxsize=8,
             stream_recovery_delay=0,
@@ -161,6 +175,7 @@ class Group:
             env={},  # or unprefixed variables, such as BROKER_URL, would override these
             loop=asyncio.get_running_loop(),
         )
+        self.app.partition_counts = dict.fromkeys(roles, 1) | {job.topic("timeline"): shards}
         for topic in roles:
             channel = self.app.topic(topic, key_serializer="raw", value_serializer="raw", acks=False)
             self.app.agent(channel, name=topic)(self._agent)

@@ -70,7 +70,7 @@ async def run_worker(plan: Plan) -> None:
             job.topic("outcomes"): lambda _: AggregatorTask(site, settings),
         }
         log.info("Joining the job %r, with %s.", job.name, ", ".join(settings.models))
-        group = Group(job, roles)
+        group = Group(job, roles, shards)
         await group.run(stop, *([plan.serve(site, group)] if plan.serve else []))
     log.info("Stopped.")
     if group.left_work:

@@ -15,15 +15,12 @@ def suggestions(profile: dict[str, Any]) -> list[str]:
 def _of_transitions(transitions: dict[str, Any] | None) -> Iterator[str]:
     if transitions is None:
         return
-    share = transitions["seen_before_share"]
-    if share >= 0.5 and transitions["weighted_fraction"] <= 0.7:
-        yield f"Transitions are predictable: {share:.0%} have occurred before. Try transitions and knn."
+    known, top = transitions["seen_before_share"], transitions["top_successor_share"]
+    facts = f"{known:.0%} have occurred before, and {top:.0%} go to their item's most usual successor"
+    if top >= 0.15 or (known >= 0.5 and transitions["weighted_fraction"] <= 0.7):
+        yield f"Transitions are predictable: {facts}. Try transitions and rules."
     else:
-        yield (
-            f"Transitions are not predictable: {share:.0%} have occurred before, and it takes "
-            f"{transitions['weighted_fraction']:.0%} of an item's successors to cover 90% of them. "
-            "Expect more of knn than of transitions."
-        )
+        yield f"Transitions are not predictable: {facts}. Try knn, which looks further back."
 
 
 def _of_times(profile: dict[str, Any]) -> Iterator[str]:
