@@ -7,6 +7,8 @@ import sys
 import tempfile
 import time
 
+import click
+
 LOGS = {
     "small.csv": "--events 1000",
     "million.csv": "--events 1000000 --users 100000 --items 10000",
@@ -16,7 +18,10 @@ LOGS = {
 }
 
 
-def main() -> None:
+@click.command(help=__doc__)
+@click.argument("names", type=click.Choice(list(LOGS)), nargs=-1)
+def main(names: tuple[str, ...]) -> None:
+    logs = {name: LOGS[name] for name in ("small.csv", *(names or LOGS))}
     with tempfile.TemporaryDirectory() as folder:
 
         def seconds(arguments: str) -> float:
@@ -26,13 +31,13 @@ def main() -> None:
             subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
             return time.perf_counter() - began
 
-        for name, arguments in LOGS.items():
+        for name, arguments in logs.items():
             seconds(f"generate {name} {arguments}")
         print("| command | generated with | seconds |\n|---|---|--:|")
         print(f"| `evaluate small.csv`, first run | | {seconds('evaluate small.csv'):.2f} |")
-        commands = {"--help": ""} | {f"evaluate {name}": f"`{how}`" for name, how in LOGS.items()}
+        commands = {"--help": ""} | {f"evaluate {name}": f"`{how}`" for name, how in logs.items()}
         for command, note in commands.items():
-            runs = 1 if command.endswith(".parquet") else 5
+            runs = 5 if command in ("--help", "evaluate small.csv") else 1
             median = statistics.median(seconds(command) for _ in range(runs))
             print(f"| `{command}` | {note} | {median:.2f} |", flush=True)
 

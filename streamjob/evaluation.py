@@ -18,12 +18,12 @@ from streamjob.metrics.rows import outcome_rows
 from streamjob.metrics.tally import Tally
 from streamjob.models import parse_model
 from streamjob.plugins import spec_of
+from streamjob.report.contents import FEW_POINTS, about, reported
+from streamjob.report.page import page
 from streamjob.settings import DEFAULT_MODELS, Settings
 from streamjob.sources.log import Log, Reading, read_log
 from streamjob.studies import study_of
 from streamjob.suites import SUITES
-from streamjob.web.contents import FEW_POINTS, about, reported
-from streamjob.web.page import page
 
 _MAX_TALLY_BYTES = 2**31
 

@@ -10,10 +10,10 @@ from click.core import ParameterSource
 
 from streamjob.metrics.tally import Tally
 from streamjob.profiling import profile_of
+from streamjob.report.contents import MANY_POINTS, about, reported, without_secrets
+from streamjob.report.page import page
 from streamjob.settings import Settings
 from streamjob.sources.log import Log
-from streamjob.web.contents import MANY_POINTS, about, reported, without_secrets
-from streamjob.web.page import page
 
 if TYPE_CHECKING:
     from streamjob.job.topics import Job

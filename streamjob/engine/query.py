@@ -21,12 +21,14 @@ class Scratch(NamedTuple):
     offered: Array  # by item: the last round in which it was offered
     work: Array  # room for every item and SPARE_WORK more, for a model's own use
     sums: Array  # by item, and all 0 between two scans
+    products: Array  # SPARE_WORK of float32
     picks: Array  # the best items so far, in order
     cursor: Array
 
     @classmethod
     def empty(cls) -> "Scratch":
-        return cls._make([*(zeros(0, kind) for kind in ("i4", "i8", "i4", "f8", PICK)), zeros(1, _CURSOR)])
+        by_item = (zeros(0, kind) for kind in ("i4", "i8", "i4", "f8"))
+        return cls._make([*by_item, zeros(SPARE_WORK, "f4"), zeros(0, PICK), zeros(1, _CURSOR)])
 
     def with_room(self, items: int, picks: int) -> "Scratch":
         return Scratch(
@@ -34,6 +36,7 @@ class Scratch(NamedTuple):
             grown(self.offered, items),
             grown(self.work, items + SPARE_WORK),
             grown(self.sums, items),
+            self.products,
             grown(self.picks, picks),
             self.cursor,
         )

@@ -132,7 +132,8 @@ def scan(items: ItemFactors, taste: Vector, query: Query, bar: Bar) -> Bar:
     reach = _RELATIVE_SLACK / (dot(taste, taste) + _ABSOLUTE_SLACK)
     work, room = query.context.scratch.work, _STRETCH + 2 * LANES
     blocks, long_items, high = work[:room], work[room : 2 * room], work[2 * room :]
-    groups = (items.traits.known[0] - 1) // LANES**2 + 1
+    products, known = query.context.scratch.products, items.traits.known[0]
+    groups = (known - 1) // LANES**2 + 1
     turn = block_count = next_block = 0
     stretch = LANES
     while (turn < groups or next_block < block_count) and not is_closed(bar):
@@ -152,10 +153,14 @@ def scan(items: ItemFactors, taste: Vector, query: Query, bar: Bar) -> Bar:
         long_items[item_count : item_count + LANES] = 0  # fills the last vector
         for first in range(0, item_count, LANES):
             scores = dots(taste, items.traits.rows, long_items, first)
+            store(products, first, scores)
             high_count += select(scores, np.float32(bar.score), first, high, high_count)
         for place in high[:high_count]:
             item = long_items[np.uint32(place)]
-            bar = offer(query, bar, item, score(items, taste, item))
+            if is_closed(bar):
+                break
+            if item < known:
+                bar = offer(query, bar, item, np.float64(products[np.uint32(place)]))
         stretch = _STRETCH
     return bar
 

@@ -1,1 +1,1 @@
-"""The HTTP API, and the page that shows a run or a job."""
+"""The HTTP API and the live dashboard."""

@@ -9,9 +9,9 @@ from aiohttp import web
 from streamjob.job.board import Board
 from streamjob.job.formats import ProgressRecord
 from streamjob.job.topics import Job
-from streamjob.web.contents import FEW_POINTS, about, charts
+from streamjob.report.contents import FEW_POINTS, about, charts
+from streamjob.report.page import page
 from streamjob.web.guards import reply
-from streamjob.web.page import page
 
 # After building the data, rest this many times as long, so that viewers cannot slow the serving.
 _REST = 30

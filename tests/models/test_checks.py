@@ -114,6 +114,12 @@ def test_nor_what_they_learn_afterwards(spec):
 
 
 @every_model
+def test_it_goes_on_when_everything_has_been_forgotten(spec):
+    mixed = with_metadata(EVENTS)  # has pauses of over a day
+    assert run(spec, mixed, 13, forget_items="8h") == run(spec, mixed, forget_items="8h")
+
+
+@every_model
 def test_memory_levels_off_with_retention(spec):
     engine, _ = new_engine(spec, forget_users="1h", forget_items="1h")
     sizes = []

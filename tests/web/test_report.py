@@ -13,8 +13,8 @@ from playwright.sync_api import expect
 import streamjob
 from streamjob.cli import reporting
 from streamjob.evaluation import Evaluation
+from streamjob.report.contents import charts
 from streamjob.sources.spool import BATCH_EVENTS
-from streamjob.web.contents import charts
 from tests.cli.test_commands import invoke
 from tests.helpers import random_events, without_costs
 from tests.web.reading import MARKUP, four_places, leaderboard, leaderboard_of, parts
