@@ -22,6 +22,7 @@ from tests.helpers import (
     random_events,
     rows_of,
     run,
+    with_metadata,
     without_costs,
 )
 from tests.reference import protocols
