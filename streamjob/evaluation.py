@@ -127,7 +127,7 @@ class Evaluation:
                 self._done += len(batch)
                 report(self._done)
 
-        self._check_windows()
+        self._make_room()
         for outcomes in run_pass(self.settings.models, self.log):
             self.tally.add(outcomes.marks)
             self.tally.usage.add(outcomes.costs, outcomes.exposure)
@@ -135,13 +135,14 @@ class Evaluation:
             yield outcomes
         self._study.finish(self.tally, self.log, run_pass)
 
-    def _check_windows(self) -> None:
+    def _make_room(self) -> None:
         windows = self.log.count_windows(self.settings.window)
         if windows * window_type(self.settings).itemsize > _MAX_TALLY_BYTES:
             raise UserError(
                 f"Counting ranks in {windows:,} windows of {self.settings.window} would take over "
                 f"{_MAX_TALLY_BYTES >> 30} GiB. Use a longer --window, a smaller --top-k or fewer models."
             )
+        self.tally.expect(windows)
 
 
 def _runnable(settings: Settings, log: Log) -> Settings:

@@ -36,6 +36,10 @@ class Tally:
         self._counts = zeros(2, window_type(settings))
         self._gains = np.round(ONE / divisors(settings.top_k)).astype(np.int64)
 
+    def expect(self, windows: int) -> None:
+        """Make room for this many at once, which spares copying."""
+        self._counts = grown(self._counts, windows, len(self._rows))
+
     @property
     def starts(self) -> list[int]:
         return list(self._rows)
