@@ -17,8 +17,7 @@ from streamjob.job.topics import Job
 from streamjob.storage import DamagedError, Place
 
 _KEPT = 3
-# A successor repeats the work since the last checkpoint. Writing takes at most a third of that time.
-_WORK_SECONDS, _WORK_PER_WRITING = 3, 3
+_WORK_SECONDS = 2  # that a successor may have to repeat, unless writing takes longer
 _LONGEST_SECONDS = 60
 _NAME = re.compile(r"(\d{20})\.checkpoint(\.unfinished-.*)?")
 
@@ -78,7 +77,7 @@ class Checkpoints:
             self._writing.result()
         elif self._writing or not self.is_behind:
             return False
-        enough = max(_WORK_SECONDS, _WORK_PER_WRITING * self._writing_seconds)
+        enough = max(_WORK_SECONDS, self._writing_seconds)
         return self.is_behind and (
             self._work > enough or time.monotonic() - self._saved_at > _LONGEST_SECONDS
         )
