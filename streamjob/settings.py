@@ -64,6 +64,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """Plain values, which `load` takes back."""
         return msgspec.to_builtins(self, enc_hook=str)
 
+    def as_toml(self) -> bytes:
+        """A file for `--config`. TOML has no null, so what is not set is left out."""
+        return msgspec.toml.encode(
+            {name: value for name, value in self.as_dict().items() if value is not None}
+        )
+
     @property
     def id(self) -> str:
         """Leaves out what is at its default, so that a new setting does not change a stored job's id."""

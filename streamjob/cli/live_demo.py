@@ -72,10 +72,8 @@ def run_live(
 
 
 def _saved(settings: Settings, folder: Path) -> str:
-    values = {name: value for name, value in settings.as_dict().items() if value is not None}
     # The suite has been applied, and would bring back the models that this log cannot feed.
-    values.pop("suite", None)
-    (folder / "job.toml").write_bytes(msgspec.toml.encode(values))
+    (folder / "job.toml").write_bytes(msgspec.structs.replace(settings, suite=None).as_toml())
     return str(folder / "job.toml")
 
 

@@ -73,9 +73,8 @@ def tune(
         with progress_bar("Searching", trials) as report:
             found = tuning.search(trials, report)
         best = max(found, key=found.__getitem__)
-        chosen = evaluation.settings.as_dict() | {"models": [best]}
         (stage / path.name).write_bytes(
-            msgspec.toml.encode({k: v for k, v in chosen.items() if v is not None})
+            msgspec.structs.replace(evaluation.settings, models=(best,)).as_toml()
         )
     log.info("The best of %d on the first part is %s. Wrote %s. On the rest:", len(found), best, path)
     tally = tuning.hold_out(best)

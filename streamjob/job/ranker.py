@@ -9,7 +9,7 @@ from streamjob.engine.engine import Engine
 from streamjob.engine.model import Model
 from streamjob.engine.ordering import in_order
 from streamjob.engine.serving import Request
-from streamjob.engine.state import Array
+from streamjob.engine.state import Array, copied
 from streamjob.engine.stream import Shard
 from streamjob.errors import JobError
 from streamjob.events import EVENTS, ITEMS
@@ -72,9 +72,7 @@ class Ranker:
         self.engine.erase(header.erased)
 
     def snapshot(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        arrays = {
-            name: array.view("u1").copy().view(array.dtype) for name, array in self.engine.arrays().items()
-        }
+        arrays = {name: copied(array) for name, array in self.engine.arrays().items()}
         return {"settings": self.settings.as_dict(), "frames": self.frames}, arrays
 
     def restore(self, facts: dict[str, Any], arrays: dict[str, Array]) -> None:
