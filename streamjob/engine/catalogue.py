@@ -36,7 +36,7 @@ class Metadata(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Metadata":
-        return cls(Ids.empty(), zeros(0, FACTS), zeros(0, np.int64), Ids.empty(), zeros(1, np.int64))
+        return cls(Ids.empty(), zeros(0, FACTS), zeros(0, np.int64), Ids.empty(), counter())
 
     def updated(self, items: pa.RecordBatch) -> tuple["Metadata", Array]:
         """With the rows of `items` applied in order; and the numbers of the items that they name."""
@@ -81,7 +81,7 @@ class Catalogue(NamedTuple):
             zeros(0, np.int64),
             zeros(0, FACTS),
             zeros(0, _LIFE),
-            counter(0),
+            counter(),
             Metadata.empty(),
             seed,
         )

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streamjob.engine.compiler import inline, kernel
 from streamjob.engine.hashing import hash_text
-from streamjob.engine.state import Array, grown, zeros
+from streamjob.engine.state import Array, counter, grown, zeros
 
 _NUMBER_BITS = 0xFFFFFFFF
 
@@ -37,7 +37,7 @@ class Ids(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Ids":
-        return cls(zeros(2, "i8"), zeros(0, "i8"), zeros(1, "i8"), zeros(0, "u1"), zeros(1, "i8"))
+        return cls(zeros(2, "i8"), zeros(0, "i8"), zeros(1, "i8"), zeros(0, "u1"), counter())
 
     @property
     def total(self) -> int:

@@ -21,7 +21,7 @@ class Lists(NamedTuple):
 
     @classmethod
     def empty(cls, dtype: DTypeLike) -> "Lists":
-        return cls(zeros(0, _SPAN), zeros(0, dtype), zeros(1, np.int64), zeros(1, np.int64))
+        return cls(zeros(0, _SPAN), zeros(0, dtype), counter(), counter())
 
     def with_room(self, lists: int, more_values: int) -> "Lists":
         # All the places that a list has ever had come to at most four times its length.
@@ -90,3 +90,12 @@ def extend_within(lists: Lists, owner: int, kept: int) -> int:
 def values_of(lists: Lists, owner: int) -> Array:
     span = lists.spans[owner]
     return lists.values[span.start : span.start + span.length]
+
+
+@inline
+def index_of(values: Array, wanted: int) -> int:
+    """Where a number is among distinct ones, or -1. It does not stop early, so it becomes vector code."""
+    found, narrow = np.int32(0), np.int32(wanted)
+    for index in range(len(values)):
+        found = np.int32(found | (index + 1 if values[index] == narrow else 0))
+    return found - 1

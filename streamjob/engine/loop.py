@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamjob.engine import unseen
 from streamjob.engine.bar import UNLISTED, bar_at, open_bar
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import NO_ITEM, Event
@@ -70,7 +71,8 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
 
         if slots and event.owned:
             sheet.success[row], sheet.first_success[row] = judge(state.successes, event)
-            for slot in range(scan(model, after, open_bar(after, slots)).found if alive else 0):
+            has_list = alive and unseen.patience(after) > 0
+            for slot in range(scan(model, after, open_bar(after, slots)).found if has_list else 0):
                 item = context.scratch.picks[slot].item
                 sheet.recommended[row, slot] = item
                 note_recommendation(state.successes, event, item)

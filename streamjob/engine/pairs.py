@@ -6,7 +6,8 @@ import numpy as np
 
 from streamjob.engine.compiler import inline, kernel
 from streamjob.engine.hashing import mix
-from streamjob.engine.state import Array, zeros
+from streamjob.engine.prefetching import prefetch
+from streamjob.engine.state import Array, counter, zeros
 
 ABSENT = -1
 
@@ -19,7 +20,7 @@ class Pairs(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Pairs":
-        return cls(zeros(2, _SLOT), zeros(1, np.int64))
+        return cls(zeros(2, _SLOT), counter())
 
     def has_room(self, more: int) -> bool:
         return 3 * (int(self.size[0]) + more) <= 2 * len(self.slots)
@@ -34,7 +35,7 @@ class Pairs(NamedTuple):
     def rebuilt(self, kept: Array, more: int) -> "Pairs":
         """A table of the slots that `kept` marks, with room for `more`."""
         count = int(np.count_nonzero(kept))
-        pairs = Pairs(zeros(1 << (2 * (count + more)).bit_length(), _SLOT), np.array([count], np.int64))
+        pairs = Pairs(zeros(1 << (2 * (count + more)).bit_length(), _SLOT), counter(count))
         _refill(pairs, self.slots, kept)
         return pairs
 
@@ -42,7 +43,7 @@ class Pairs(NamedTuple):
     def of(cls, firsts: Array, seconds: Array, values: Array) -> "Pairs":
         slots = np.empty(len(values), _SLOT)
         slots["key"], slots["value"] = _key(firsts.astype(np.int64), seconds), values
-        return cls(slots, zeros(1, np.int64)).rebuilt(np.ones(len(slots), np.bool_), 0)
+        return cls(slots, counter()).rebuilt(np.ones(len(slots), np.bool_), 0)
 
     def entries(self) -> tuple[Array, Array, Array]:
         """What `of` takes."""
@@ -66,14 +67,36 @@ def put(pairs: Pairs, first: int, second: int, value: int) -> None:
 
 
 @inline
+def number(pairs: Pairs, first: int, second: int) -> tuple[int, bool]:
+    """In a table that numbers its pairs as they come: this one's number, and whether it is new."""
+    key = _key(first, second)
+    slot = pairs.slots[_slot_of(pairs, key)]
+    is_new = slot.key == 0
+    if is_new:
+        slot.key, slot.value = key, pairs.size[0]
+        pairs.size[0] += 1
+    return slot.value, is_new
+
+
+@inline
+def expect(pairs: Pairs, first: int, second: int) -> None:
+    """Say that this pair will soon be looked up."""
+    prefetch(pairs.slots, _home(pairs, _key(first, second)))
+
+
+@inline
+def _home(pairs: Pairs, key: int) -> int:
+    return mix(key, 0) & len(pairs.slots) - 1
+
+
+@inline
 def _key(first: Any, second: Any) -> Any:
     return (first + 1) << 32 | second
 
 
 @inline
 def _slot_of(pairs: Pairs, key: int) -> int:
-    mask = len(pairs.slots) - 1
-    slot = mix(key, 0) & mask
+    slot, mask = _home(pairs, key), len(pairs.slots) - 1
     while pairs.slots[slot].key != key and pairs.slots[slot].key != 0:
         slot = (slot + 1) & mask
     return slot

@@ -11,7 +11,8 @@ from streamjob.engine.state import Array, grown, zeros
 SPARE_WORK = 512
 
 PICK = np.dtype([("score", "f8"), ("tiebreak", "i8"), ("item", "i8")], align=True)
-_CURSOR = np.dtype([("marked_user", "i8"), ("marked_length", "i8"), ("round", "i8")], align=True)
+_CURSOR_FIELDS = ("round", "marked_user", "marked_length", "unseen_user", "unseen_length", "unseen_below")
+_CURSOR = np.dtype([(name, "i8") for name in _CURSOR_FIELDS], align=True)
 
 
 class Scratch(NamedTuple):
@@ -21,13 +22,15 @@ class Scratch(NamedTuple):
     offered: Array  # by item: the last round in which it was offered
     work: Array  # room for every item and SPARE_WORK more, for a model's own use
     sums: Array  # by item, and all 0 between two scans
+    places: Array  # likewise, of uint16
+    unseen: Array  # candidates that one user has not had
     products: Array  # SPARE_WORK of float32
     picks: Array  # the best items so far, in order
     cursor: Array
 
     @classmethod
     def empty(cls) -> "Scratch":
-        by_item = (zeros(0, kind) for kind in ("i4", "i8", "i4", "f8"))
+        by_item = (zeros(0, kind) for kind in ("i4", "i8", "i4", "f8", "u2", "i4"))
         return cls._make([*by_item, zeros(SPARE_WORK, "f4"), zeros(0, PICK), zeros(1, _CURSOR)])
 
     def with_room(self, items: int, picks: int) -> "Scratch":
@@ -36,6 +39,8 @@ class Scratch(NamedTuple):
             grown(self.offered, items),
             grown(self.work, items + SPARE_WORK),
             grown(self.sums, items),
+            grown(self.places, items),
+            grown(self.unseen, items),
             self.products,
             grown(self.picks, picks),
             self.cursor,

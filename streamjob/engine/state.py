@@ -48,7 +48,8 @@ def copied(array: Array) -> Array:
     return copy
 
 
-def counter(value: Any) -> Array:
+def counter(value: Any = 0) -> Array:
+    """One number that kernels can change."""
     return np.array([value], np.int64)
 
 

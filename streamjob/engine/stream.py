@@ -42,7 +42,7 @@ class Stream(NamedTuple):
             Ids.empty(),
             Catalogue.empty(named_seed(settings.seed, "ties")),
             Histories.empty(settings.session_gap, settings.repeats == "drop"),
-            counter(0),
+            counter(),
             settings.repeats != "score",
         )
 
@@ -96,5 +96,5 @@ class Stream(NamedTuple):
         items = Survivors.of(items_stay)
         users = Survivors.of(users_stay & self.histories.have_any(items, sizes.users))
         histories, catalogue = self.histories.keeping(users, items), self.catalogue.keeping(items)
-        stream = Stream(self.users.keeping(users.old), catalogue, histories, counter(0), self.hides_seen)
+        stream = Stream(self.users.keeping(users.old), catalogue, histories, counter(), self.hides_seen)
         return stream, Sweep(users, items, histories.seen.lists.spans["length"], users_since)

@@ -59,7 +59,7 @@ class Blend(Model, frozen=True):
     @inline
     def learn(state: State, query: Query, event: Event) -> bool:
         options = state.scratch.options
-        chosen = signals.find(options, query, event.item)
+        chosen = signals.find(options, event.item)
         if chosen >= 0:
             network.learn(
                 state.network, options.choice, options.size[0], chosen, mix(state.seed, event.position)
@@ -71,7 +71,7 @@ class Blend(Model, frozen=True):
     @staticmethod
     @inline
     def score(state: State, query: Query, item: int) -> float:
-        place = signals.find(state.scratch.options, query, item)
+        place = signals.find(state.scratch.options, item)
         return UNLISTED if place < 0 else np.float64(state.scratch.options.choice.scores[place])
 
     @staticmethod

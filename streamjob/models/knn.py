@@ -9,7 +9,7 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, zeros
+from streamjob.engine.state import Array, counter
 from streamjob.tables import members, neighbors, sums, trails
 from streamjob.tables.members import Members
 from streamjob.tables.neighbors import Neighbors
@@ -59,7 +59,7 @@ class NearestNeighbors(Model, frozen=True):
     def new_state(self, seed: int) -> State:
         latest, both_ways = Trails.fading(self.gamma, _LEAST_WEIGHT), self.direction == "both"
         table = Neighbors.empty(self.neighbors, len(latest.weights) * (1 + both_ways))
-        readers, period = ByItem.empty(_READERS), zeros(1, np.int64)
+        readers, period = ByItem.empty(_READERS), counter()
         return State(table, latest, readers, Members.empty(), period, int(self.refresh), both_ways)
 
     @staticmethod
@@ -75,6 +75,7 @@ class NearestNeighbors(Model, frozen=True):
     def learn(state: State, query: Query, event: Event) -> bool:
         trails.add(state.trails, event)
         latest = trails.latest(state.trails, query)
+        neighbors.expect(state.neighbors, latest[1:], event.item)
         for distance in range(1, len(latest)):
             neighbors.add(state.neighbors, latest[distance], event.item, state.trails.weights[distance])
             if state.both_ways:
@@ -89,6 +90,7 @@ class NearestNeighbors(Model, frozen=True):
     @inline
     def score(state: State, query: Query, item: int) -> float:
         latest, total = trails.latest(state.trails, query), 0.0
+        neighbors.expect(state.neighbors, latest, item)
         for back in range(len(latest)):
             total += _factor(state, latest[back], back) * neighbors.total(state.neighbors, latest[back], item)
         return total if total else UNLISTED

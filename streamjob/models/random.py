@@ -1,14 +1,13 @@
 from typing import NamedTuple
 
-import numpy as np
-
+from streamjob.engine import unseen
 from streamjob.engine.bar import UNLISTED, Bar, closed, closing_count, offer
 from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import mix
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array
+from streamjob.engine.state import Array, counter
 from streamjob.tables import members, permutation, window
 from streamjob.tables.members import Members
 from streamjob.tables.window import Window
@@ -38,7 +37,7 @@ class Random(Model, frozen=True):
     window: Duration | None = None
 
     def new_state(self, seed: int) -> State:
-        return State(Members.empty(), Window.empty(self.window), np.array([seed], np.int64))
+        return State(Members.empty(), Window.empty(self.window), counter(seed))
 
     @staticmethod
     @inline
@@ -58,13 +57,7 @@ class Random(Model, frozen=True):
     @staticmethod
     @inline
     def score(state: State, query: Query, item: int) -> float:
-        number = item + 0
-        if state.recent.duration:
-            if not state.read.of[item].reads:
-                return UNLISTED
-            number = state.read.of[item].place
-        seed, size = _draw(state, query)
-        return float(size - permutation.place_of(seed, size, number))
+        return _score(state, query, item + 0)
 
     @staticmethod
     @inline
@@ -74,11 +67,24 @@ class Random(Model, frozen=True):
             return closed(bar)
         place = 0
         while size - place > max(bar.score, 0):
+            if place == unseen.patience(query):
+                for item in unseen.items(query):
+                    bar = offer(query, bar, item, _score(state, query, item + 0))
+                break
             number = permutation.number_at(seed, size, place)
             item = state.read.items[number] if state.recent.duration else number
             bar = offer(query, bar, item, float(size - place))
             place += 1
         return bar
+
+
+@inline
+def _score(state: State, query: Query, item: int) -> float:
+    if state.recent.duration and not state.read.of[item].reads:
+        return UNLISTED
+    seed, size = _draw(state, query)
+    number = state.read.of[item].place if state.recent.duration else item
+    return float(size - permutation.place_of(seed, size, number))
 
 
 @inline

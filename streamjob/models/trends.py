@@ -8,7 +8,7 @@ from streamjob.engine.compiler import inline
 from streamjob.engine.histories import Event
 from streamjob.engine.model import Model
 from streamjob.engine.query import Query
-from streamjob.engine.state import Array, zeros
+from streamjob.engine.state import Array, counter
 from streamjob.tables import members, scores, window
 from streamjob.tables.members import Members
 from streamjob.tables.scores import Scores
@@ -49,7 +49,7 @@ class Trends(Model, frozen=True):
 
     def new_state(self, seed: int) -> State:
         recent = Window.empty(self.window // self.bin * self.bin)
-        bin_sums, open_bin = ByItem.empty(np.int64), zeros(1, np.int64)
+        bin_sums, open_bin = ByItem.empty(np.int64), counter()
         return State(Scores.empty(), Members.empty(), bin_sums, recent, open_bin, int(self.bin))
 
     @staticmethod

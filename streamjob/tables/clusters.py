@@ -53,12 +53,7 @@ class Clusters(NamedTuple):
 @inline
 def find(clusters: Clusters, key: int) -> int:
     """The number of the cluster with this 63-bit key, which is made if it is new."""
-    first, second = key >> 33, key & 0xFFFFFFFF
-    number = pairs.get(clusters.numbers, first, second)
-    if number == ABSENT:
-        number = clusters.numbers.size[0]
-        pairs.put(clusters.numbers, first, second, number)
-    return number
+    return pairs.number(clusters.numbers, key >> 33, key & 0xFFFFFFFF)[0]
 
 
 @inline

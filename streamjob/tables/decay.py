@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine.compiler import inline
-from streamjob.engine.state import Array, zeros
+from streamjob.engine.state import Array, counter, zeros
 
 
 class Decay(NamedTuple):
@@ -20,7 +20,7 @@ class Decay(NamedTuple):
 
     @classmethod
     def of(cls, half_life: int | None) -> "Decay":
-        return cls(int(half_life or 0), zeros(1, np.int64), zeros(1, np.bool_))
+        return cls(int(half_life or 0), counter(), zeros(1, np.bool_))
 
 
 @inline

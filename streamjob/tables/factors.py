@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamjob.engine import unseen
 from streamjob.engine.bar import UNLISTED, Bar, is_closed, offer
 from streamjob.engine.compiler import inline
 from streamjob.engine.forgetting import Sweep
@@ -31,7 +32,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def empty(cls, width: int, seed: int, of_items: bool = False) -> "Rows":
-        return cls(zeros(0, row_type(width)), zeros(1, np.int64), width, seed, of_items)
+        return cls(zeros(0, row_type(width)), counter(), width, seed, of_items)
 
     def reserve(self, sizes: Sizes) -> "Rows":
         # A scan reads whole blocks of items, and whole groups of LANES blocks.
@@ -52,7 +53,7 @@ class ItemFactors(NamedTuple):
     @classmethod
     def empty(cls, width: int, seed: int) -> "ItemFactors":
         norms, peaks = zeros(0, np.float32), zeros(0, np.float32)
-        return cls(Rows.empty(width, seed, of_items=True), norms, peaks, zeros(1, np.int64))
+        return cls(Rows.empty(width, seed, of_items=True), norms, peaks, counter())
 
     def reserve(self, sizes: Sizes) -> "ItemFactors":
         traits = self.traits.reserve(sizes)
@@ -64,7 +65,7 @@ class ItemFactors(NamedTuple):
     def sweep(self, sweep: Sweep) -> "ItemFactors":
         norms = sweep.items.rows(self.squared_norms)
         peaks = np.maximum.reduceat(norms, np.arange(0, len(norms), LANES))
-        return ItemFactors(self.traits.sweep(sweep), norms, peaks, counter(0))
+        return ItemFactors(self.traits.sweep(sweep), norms, peaks, counter())
 
 
 @inline
@@ -129,6 +130,10 @@ def scan(items: ItemFactors, taste: Vector, query: Query, bar: Bar) -> Bar:
     Blocks are filtered by their peaks, their items by norm, and those by score. No filter branches on
     an element, since which of them pass cannot be predicted.
     """
+    if query.context.hides_seen and unseen.are_rare(query):
+        for item in unseen.items(query):
+            bar = offer(query, bar, item, score(items, taste, item + 0))
+        return bar
     reach = _RELATIVE_SLACK / (dot(taste, taste) + _ABSOLUTE_SLACK)
     work, room = query.context.scratch.work, _STRETCH + 2 * LANES
     blocks, long_items, high = work[:room], work[room : 2 * room], work[2 * room :]

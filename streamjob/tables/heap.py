@@ -6,6 +6,7 @@ however many items there are and however many of them tie.
 
 import numpy as np
 
+from streamjob.engine import unseen
 from streamjob.engine.bar import Bar, closed, closing_count, is_closed, offer, outranks
 from streamjob.engine.compiler import inline
 from streamjob.engine.forgetting import GONE, Survivors
@@ -63,14 +64,17 @@ def _move(heap: Array, places: Array, source: int, target: int) -> int:
 
 
 @inline
-def scan(heap: Array, floor: float, query: Query, bar: Bar) -> Bar:
-    """Walk down breadth first, leaving out each subtree whose root does not clear the bar."""
+def scan(heap: Array, floor: float, query: Query, bar: Bar) -> tuple[Bar, bool]:
+    """Walk down breadth first, leaving out each subtree whose root does not clear the bar.
+
+    Also says whether it gave up, in which case the user's unseen items are still to be offered.
+    """
     if not bar.collects and _is_far_behind(heap, floor, query, bar):
-        return closed(bar)
-    queue = query.context.scratch.work
+        return closed(bar), False
+    queue, patience = query.context.scratch.work, unseen.patience(query)
     queue[0] = 0
     head, tail = 0, _clears(heap, floor, 0, bar) + 0 if len(heap) else 0
-    while head < tail and not is_closed(bar):
+    while head < min(tail, patience) and not is_closed(bar):
         place = queue[np.uint32(head)] & 0x7FFFFFFF
         head += 1
         bar = offer(query, bar, heap[place].item, heap[place].weight)
@@ -80,7 +84,7 @@ def scan(heap: Array, floor: float, query: Query, bar: Bar) -> Bar:
         tail += _clears(heap, floor, 2 * place + 1, bar)
         queue[np.uint32(tail)] = 2 * place + 2
         tail += _clears(heap, floor, 2 * place + 2, bar)
-    return bar
+    return bar, head < tail and not is_closed(bar)
 
 
 @inline

@@ -18,7 +18,7 @@ class Members(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Members":
-        return cls(zeros(0, np.int32), zeros(0, _MEMBER), zeros(1, np.int64))
+        return cls(zeros(0, np.int32), zeros(0, _MEMBER), counter())
 
     def reserve(self, sizes: Sizes) -> "Members":
         return Members(grown(self.items, sizes.items), grown(self.of, sizes.items), self.size)

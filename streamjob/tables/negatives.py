@@ -1,5 +1,6 @@
 """Negative samples: drawn uniformly, with replacement, from the candidates that a user has not had."""
 
+from streamjob.engine import unseen
 from streamjob.engine.compiler import inline
 from streamjob.engine.hashing import random_below
 from streamjob.engine.query import Query, has_had, is_withdrawn
@@ -19,24 +20,20 @@ def _draw_negatives(query: Query, seed: int, samples: Array) -> int:
     if query.seen_count == query.candidates:
         return 0
     drawn = draws = 0
-    while drawn < len(samples) and draws < len(samples) + query.candidates:
+    tries = 0 if unseen.are_rare(query) else len(samples) + query.candidates
+    while drawn < len(samples) and draws < tries:
         item = random_below(seed, draws, query.candidates)
         samples[drawn] = item
-        drawn += _is_negative(query, item)
+        drawn += not (has_had(query, item) | is_withdrawn(query, item))
         draws += 1
     if drawn < len(samples):
         # So few are left that listing them is quicker than drawing until one comes up.
         remaining, listed = query.context.scratch.work, 0
-        for item in range(query.candidates):
+        for item in unseen.items(query):
             remaining[listed] = item
-            listed += _is_negative(query, item)
+            listed += not is_withdrawn(query, item)
         if not listed:
             return 0
         for place in range(drawn, len(samples)):
             samples[place] = remaining[random_below(seed, draws + place, listed)]
     return len(samples)
-
-
-@inline
-def _is_negative(query: Query, item: int) -> bool:
-    return not (has_had(query, item) | is_withdrawn(query, item))

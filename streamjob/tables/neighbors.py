@@ -13,10 +13,12 @@ from streamjob.engine.compiler import inline, view
 from streamjob.engine.forgetting import GONE, Survivors, Sweep
 from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
+from streamjob.engine.prefetching import prefetch
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 from streamjob.tables import heap
 
+_AHEAD = 16  # pairs that a refresh fetches before it needs them
 _PAIR = np.dtype([("total", "f8"), ("source", "i4"), ("item", "i4"), ("changed", "?")], align=True)
 
 
@@ -38,7 +40,7 @@ class Neighbors(NamedTuple):
             Pairs.empty(),
             zeros(0, _PAIR),
             changed,
-            zeros(1, np.int64),
+            counter(),
             rows,
             places,
             row_length,
@@ -77,11 +79,24 @@ class Neighbors(NamedTuple):
 
 
 @inline
+def expect(table: Neighbors, sources: Array, item: int) -> None:
+    """Fetch what `add` and `total` will read for these sources."""
+    for source in sources:
+        pairs.expect(table.handles, source, item)
+    for source in sources:
+        _expect_handle(table, pairs.get(table.handles, source, item))
+
+
+@inline
+def _expect_handle(table: Neighbors, handle: int) -> None:
+    prefetch(table.pairs, handle)
+    prefetch(table.places, handle)
+
+
+@inline
 def add(table: Neighbors, source: int, item: int, weight: float) -> None:
-    handle = pairs.get(table.handles, source, item)
-    if handle == ABSENT:
-        handle = table.handles.size[0]
-        pairs.put(table.handles, source, item, handle)
+    handle, is_new = pairs.number(table.handles, source, item)
+    if is_new:
         table.pairs[handle].source = source
         table.pairs[handle].item = item
         table.places[handle] = ABSENT
@@ -94,7 +109,9 @@ def add(table: Neighbors, source: int, item: int, weight: float) -> None:
 
 @inline
 def refresh(table: Neighbors, query: Query) -> None:
-    for handle in table.changed[: table.changes[0]]:
+    changed = table.changed[: table.changes[0]]
+    for turn, handle in enumerate(changed):
+        _expect_handle(table, changed[min(turn + _AHEAD, len(changed) - 1)] + 0)
         pair = table.pairs[handle]
         pair.changed = False
         if table.places[handle] != ABSENT or _admit(table, query, handle):

@@ -15,7 +15,7 @@ from streamjob.engine.state import Array, zeros
 from streamjob.tables.vectors import (
     LANES,
     Vector,
-    dot,
+    dots,
     larger,
     load,
     root,
@@ -33,6 +33,7 @@ _RIVALS = 8  # drawn from the softmax for each step
 _LEARNING_RATE = np.float32(0.04)
 _MEMORY = np.float32(1 - 2**-17)  # of past gradients, so that learning never stops
 _LOG2_E = np.float32(1.442695)
+_IN_ORDER = np.arange(LANES)
 
 
 class Weights(NamedTuple):
@@ -71,8 +72,9 @@ class Choice(NamedTuple):
 
     @classmethod
     def empty(cls, options: int) -> "Choice":
-        rows = zeros(options, row_type(SIGNALS)), zeros(options, row_type(LANES))
-        numbers = zeros(options + LANES, np.float32), zeros(options + LANES, np.float32)
+        room = options + LANES  # they are scored in whole groups
+        rows = zeros(room, row_type(SIGNALS)), zeros(room, row_type(LANES))
+        numbers = zeros(room, np.float32), zeros(room, np.float32)
         return cls(zeros(CONTEXT, np.float32), *rows, *numbers, zeros(1 + _RIVALS, np.int64))
 
 
@@ -81,16 +83,20 @@ def score_all(network: Network, choice: Choice, options: int) -> None:
     units = network.units.rows
     linear = _in_context(network.linear.rows, 0, choice)
     bias, output = _in_context(units, _BIAS, choice), _in_context(units, _OUTPUT, choice)
-    for option in range(options):
-        signals = choice.signals[option].lanes
-        # Two sums, so that one need not wait for the other.
-        even, odd = bias, np.float32(0) * bias
-        for lane in range(0, SIGNALS, 2):
-            even = even + signals[lane] * load(units, lane)
-            odd = odd + signals[lane + 1] * load(units, lane + 1)
-        activation = larger(even + odd, np.float32(0))
-        store(choice.activations, option, activation)
-        choice.scores[option] = dot(linear, load(choice.signals, option)) + dot(output, activation)
+    # Four options at a time share each load of the weights, and no sum waits for another.
+    for option in range(0, options, 4):
+        signals, first, second, third, fourth = choice.signals[option:], bias, bias, bias, bias
+        for lane in range(SIGNALS):
+            weights = load(units, lane)
+            first = first + signals[0].lanes[lane] * weights
+            second = second + signals[1].lanes[lane] * weights
+            third = third + signals[2].lanes[lane] * weights
+            fourth = fourth + signals[3].lanes[lane] * weights
+        for step, total in enumerate((first, second, third, fourth)):
+            store(choice.activations, option + step, larger(total, np.float32(0)))
+    for option in range(0, options, LANES):
+        direct = dots(linear, choice.signals[option:], _IN_ORDER, 0)
+        store(choice.scores, option, direct + dots(output, choice.activations[option:], _IN_ORDER, 0))
 
 
 @inline

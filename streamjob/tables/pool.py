@@ -21,7 +21,7 @@ class Pool(NamedTuple):
 
     @classmethod
     def empty(cls, capacity: int, copies: int) -> "Pool":
-        return cls(zeros(0, _ENTRY), zeros(1, np.int64), capacity, copies)
+        return cls(zeros(0, _ENTRY), counter(), capacity, copies)
 
     def reserve(self, sizes: Sizes) -> "Pool":
         most = min(int(self.size[0]) + sizes.events * self.copies, self.capacity + self.copies)

@@ -26,7 +26,7 @@ class Ring(NamedTuple):
 
     @classmethod
     def empty(cls, size: int) -> "Ring":
-        return cls(size, zeros(0, _LINK), np.array([NO_ITEM], np.int64), zeros(1, np.int64))
+        return cls(size, zeros(0, _LINK), counter(NO_ITEM), counter())
 
     def reserve(self, sizes: Sizes) -> "Ring":
         return self._replace(links=grown(self.links, sizes.items))

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine import unseen
+from streamjob.engine.bar import UNLISTED, Bar, offer
 from streamjob.engine.compiler import inline
 from streamjob.engine.forgetting import Sweep, renumbered
 from streamjob.engine.query import Query
@@ -20,7 +21,7 @@ class Scores(NamedTuple):
 
     @classmethod
     def empty(cls, floor: float = UNLISTED) -> "Scores":
-        return cls(zeros(0, heap.ENTRY), zeros(0, np.int32), zeros(1, np.int64), floor)
+        return cls(zeros(0, heap.ENTRY), zeros(0, np.int32), counter(), floor)
 
     def reserve(self, sizes: Sizes) -> "Scores":
         return self._replace(entries=grown(self.entries, sizes.items), places=grown(self.places, sizes.items))
@@ -57,4 +58,8 @@ def score(scores: Scores, item: int) -> float:
 
 @inline
 def scan(scores: Scores, query: Query, bar: Bar) -> Bar:
-    return heap.scan(scores.entries[: scores.size[0]], scores.floor, query, bar)
+    bar, gave_up = heap.scan(scores.entries[: scores.size[0]], scores.floor, query, bar)
+    if gave_up:
+        for item in unseen.items(query):
+            bar = offer(query, bar, item, score(scores, item + 0))
+    return bar

@@ -25,7 +25,7 @@ class Sessions(NamedTuple):
     @classmethod
     def empty(cls, kept: int) -> "Sessions":
         by_session, by_item = Lists.empty(np.int32), Lists.empty(np.int32)
-        return cls(by_session, by_item, zeros(0, np.int32), ByUser.empty(np.int32), counter(0), kept)
+        return cls(by_session, by_item, zeros(0, np.int32), ByUser.empty(np.int32), counter(), kept)
 
     def reserve(self, sizes: Sizes) -> "Sessions":
         return self._replace(

@@ -8,8 +8,9 @@ from streamjob.engine.catalogue import NO_CATEGORY
 from streamjob.engine.columns import ByUser
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import NO_ITEM, Event
+from streamjob.engine.lists import index_of, values_of
 from streamjob.engine.query import Query, has_had, may_recommend
-from streamjob.engine.state import Array, zeros
+from streamjob.engine.state import Array, counter, zeros
 from streamjob.tables import companions, heat, trails
 from streamjob.tables.companions import CHANNELS, ROW_LENGTH, Companions
 from streamjob.tables.heat import AGE, EVER, LATELY, SHORTLIST, THIS_ERA, Heat
@@ -31,7 +32,10 @@ from streamjob.tables.vectors import (
 from streamjob.times import DAY, MINUTE, SECOND
 
 _GAMMA, _LEAST_WEIGHT, _REACH = 0.9, 0.13, 20
-MOST_OPTIONS = SHORTLIST + _REACH * (ROW_LENGTH + 1) + 1
+_NOMINATING = 8  # of the latest items, so many bring their companions as options
+_MOST_OPTIONS = SHORTLIST + _NOMINATING * ROW_LENGTH + _REACH + 1
+# Rows that take the links of what is no option. With only one, each addition would wait for the last.
+_SPARE_LINKS = 8
 
 # An item's links to the user: the channels of its companions, summed over the user's last item, over those
 # just before it, and over all of the trail. Then two flags. The last two lanes take the item's distance
@@ -62,7 +66,7 @@ class Evidence(NamedTuple):
 
 
 class Options(NamedTuple):
-    """The items on offer to one user. The scratch's `work` has each one's place."""
+    """The items on offer to one user."""
 
     items: Array
     size: Array
@@ -72,8 +76,8 @@ class Options(NamedTuple):
 
     @classmethod
     def empty(cls) -> "Options":
-        links, choice = zeros(MOST_OPTIONS, row_type(LANES)), Choice.empty(MOST_OPTIONS)
-        return cls(zeros(MOST_OPTIONS, "i4"), zeros(1, "i8"), links, zeros(LANES, "f4"), choice)
+        links, choice = zeros(_SPARE_LINKS + _MOST_OPTIONS, row_type(LANES)), Choice.empty(_MOST_OPTIONS)
+        return cls(zeros(_MOST_OPTIONS, "i4"), counter(), links, zeros(LANES, "f4"), choice)
 
 
 @inline
@@ -94,10 +98,12 @@ def add(evidence: Evidence, options: Options, query: Query, event: Event) -> Non
 @inline
 def gather(evidence: Evidence, options: Options, query: Query) -> None:
     """List the user's options, and fill in the choice's context and signals."""
-    count = 0
-    for item in evidence.heat.shortlist[: evidence.heat.clock[0].listed]:
-        _, count = _place(options, query, item, count)
     latest, weights = trails.latest(evidence.trails, query), evidence.trails.weights
+    count = _admit(options, query, evidence.heat.shortlist[: evidence.heat.clock[0].listed], 0)
+    for source in latest[:_NOMINATING]:
+        count = _admit(options, query, values_of(evidence.companions.rows.items, source), count)
+    _keep_allowed(options, query, _admit(options, query, latest, count))
+
     habit, total_weight = np.float32(0) * load(_DISTANCES, 0), np.float32(0)
     for back in range(len(latest)):
         weight = np.float32(weights[back] * weights[back])
@@ -105,33 +111,44 @@ def gather(evidence: Evidence, options: Options, query: Query) -> None:
         total_weight += weight
     habit = habit / max(total_weight, np.float32(1))
     for back in range(len(latest)):
-        count = _follow(evidence, options, query, latest[back], back, total_weight, count)
-    _describe_options(evidence, options, query, count, habit)
+        _follow(evidence, options, query, latest[back], back, total_weight)
+    _describe_options(evidence, options, query, habit)
     _describe_user(evidence, options, query, habit)
 
 
 @inline
-def find(options: Options, query: Query, item: int) -> int:
+def find(options: Options, item: int) -> int:
     """An item's place among the options, or -1."""
-    place = query.context.scratch.work[item]
-    return place if 0 <= place < options.size[0] and options.items[place] == item else -1
+    return index_of(options.items[: options.size[0]], item)
 
 
 @inline
-def _place(options: Options, query: Query, item: int, count: int) -> tuple[int, int]:
-    """An item's place, and the number of options with it. What `work` held before does not matter."""
-    places = query.context.scratch.work
-    place = min(places[np.uint32(item)] & 0x7FFFFFFF, count)
-    options.items[np.uint32(count)] = item
-    place = place if options.items[np.uint32(place)] == item else count
-    places[np.uint32(item)] = place
-    return place, count + (place == count)
+def _admit(options: Options, query: Query, items: Array, count: int) -> int:
+    """Takes and returns the number of options. The scratch's places mark them."""
+    marks = query.context.scratch.places
+    for item in items:
+        options.items[np.uint32(count)] = item
+        count += marks[np.uint32(item)] == 0
+        marks[np.uint32(item)] = 1
+    return count
+
+
+@inline
+def _keep_allowed(options: Options, query: Query, count: int) -> None:
+    """Keep the options that may be recommended, with their rows of links in the scratch's places."""
+    kept = 0
+    for item in options.items[:count]:
+        is_allowed = may_recommend(query, item)
+        query.context.scratch.places[np.uint32(item)] = is_allowed * (_SPARE_LINKS + kept)
+        options.items[np.uint32(kept)] = item
+        kept += is_allowed
+    options.size[0] = kept
 
 
 @inline
 def _follow(
-    evidence: Evidence, options: Options, query: Query, source: int, back: int, total: np.float32, count: int
-) -> int:
+    evidence: Evidence, options: Options, query: Query, source: int, back: int, total: np.float32
+) -> None:
     """Add the companions of one of the user's latest items to the options' links."""
     lanes, weight = options.lanes, np.float32(evidence.trails.weights[back])
     store(lanes, 0, heat.now(evidence.heat, source))
@@ -144,48 +161,35 @@ def _follow(
     else:
         shares = load(_LANES_OF, _OF_LAST) / reads
     shares = shares + weight / (np.float32(2) * total) * load(_LANES_OF, _OF_TRAIL) / root(reads)
-    shares = (
-        np.float32(64)
-        * shares
-        * companions.fading(evidence.companions, source, evidence.heat.clock[0].events)
-    )
+    fading = companions.fading(evidence.companions, source, evidence.heat.clock[0].events)
+    shares = np.float32(64) * shares * fading
 
-    rows = evidence.companions.rows
-    span = rows.items.spans[source]
+    table, rows = evidence.companions.rows, query.context.scratch.places
+    span = table.items.spans[source]
     for cell in range(span.start, span.start + span.length):
-        place, count = _place(options, query, rows.items.values[np.uint64(cell)], count)
-        store(options.links, place, load(options.links, place) + shares * tile(rows.cells, cell))
-    if not query.context.hides_seen:
-        place, count = _place(options, query, source, count)
-        options.links[place].lanes[_HAD] += np.float32(64) * weight
-    return count
+        row = max(rows[np.uint32(table.items.values[np.uint64(cell)])], cell & _SPARE_LINKS - 1)
+        store(options.links, row, load(options.links, row) + shares * tile(table.cells, cell))
+    options.links[rows[source]].lanes[_HAD] += np.float32(64) * weight
 
 
 @inline
-def _describe_options(evidence: Evidence, options: Options, query: Query, count: int, habit: Vector) -> None:
-    """Keep the options that may be recommended, and leave all links at 0."""
-    facts, links, kept = query.context.facts, options.links, 0
+def _describe_options(evidence: Evidence, options: Options, query: Query, habit: Vector) -> None:
+    """Leaves the options' links and the scratch's places at 0."""
+    facts, links, items = query.context.facts, options.links[_SPARE_LINKS:], options.items[: options.size[0]]
     category = facts[query.last_item].category if query.last_item != NO_ITEM else NO_CATEGORY
     if category != NO_CATEGORY or not query.context.hides_seen:
-        for place in range(count):
-            item = options.items[place]
-            links[place].lanes[_SAME_CATEGORY] = 15 * (
-                category != NO_CATEGORY and facts[item].category == category
-            )
+        for place, item in enumerate(items):
+            is_alike = category != NO_CATEGORY and facts[item].category == category
+            links[place].lanes[_SAME_CATEGORY] = 15 * is_alike
             links[place].lanes[_HAD] += 7 * has_had(query, item)
     distances = np.float32(query.last_item != NO_ITEM) * load(_DISTANCES, 0)
-    for place in range(count):
-        item = options.items[place]
+    for place, item in enumerate(items):
         own = _logarithms(heat.now(evidence.heat, item))
-        personal = rough_log2(load(links, place) + np.float32(1)) + distances * larger(
-            own - habit, habit - own
-        )
-        store(options.choice.signals, kept, np.float32(0.25) * join(own - load(_HEAT_SCALE, 1), personal))
+        distance = larger(own - habit, habit - own)
+        personal = rough_log2(load(links, place) + np.float32(1)) + distances * distance
+        store(options.choice.signals, place, np.float32(0.25) * join(own - load(_HEAT_SCALE, 1), personal))
         store(links, place, np.float32(0) * distances)
-        options.items[np.uint32(kept)] = item
-        query.context.scratch.work[np.uint32(item)] = kept
-        kept += may_recommend(query, item)
-    options.size[0] = kept
+        query.context.scratch.places[np.uint32(item)] = 0
 
 
 @inline

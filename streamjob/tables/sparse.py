@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from streamjob.engine.compiler import inline
 from streamjob.engine.forgetting import Survivors
-from streamjob.engine.lists import Lists, extend, values_of
+from streamjob.engine.lists import Lists, extend, index_of, values_of
 from streamjob.engine.pairs import ABSENT
 from streamjob.engine.state import Array, grown, zeros
 
@@ -34,10 +34,8 @@ class Sparse(NamedTuple):
 @inline
 def place_of(table: Sparse, row: int, item: int) -> int:
     """Where an item is in `cells`, or ABSENT."""
-    items, found = values_of(table.items, row), np.int32(0)
-    for index in range(len(items)):
-        found = np.int32(found | (index + 1 if items[index] == item else 0))
-    return table.items.spans[row].start + found - 1 if found else ABSENT
+    index = index_of(values_of(table.items, row), item)
+    return table.items.spans[row].start + index if index >= 0 else ABSENT
 
 
 @inline

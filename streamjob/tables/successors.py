@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamjob.engine import pairs
-from streamjob.engine.bar import UNLISTED, Bar
+from streamjob.engine import pairs, unseen
+from streamjob.engine.bar import UNLISTED, Bar, offer
 from streamjob.engine.compiler import inline
 from streamjob.engine.forgetting import Survivors, Sweep
 from streamjob.engine.lists import Lists, extend, values_of
@@ -65,16 +65,18 @@ def score(table: Successors, source: int, item: int) -> float:
 
 @inline
 def scan(table: Successors, source: int, query: Query, bar: Bar) -> Bar:
-    return heap.scan(values_of(table.heaps, source), 0.0, query, bar)
+    bar, gave_up = heap.scan(values_of(table.heaps, source), 0.0, query, bar)
+    if gave_up:
+        for item in unseen.items(query):
+            bar = offer(query, bar, item, score(table, source, item))
+    return bar
 
 
 @inline
 def _entry(table: Successors, source: int, query: Query, item: int) -> Any:
     """The pair's entry, which is made if it is new."""
-    handle = pairs.get(table.handles, source, item)
-    if handle == ABSENT:
-        handle = table.handles.size[0]
-        pairs.put(table.handles, source, item, handle)
+    handle, is_new = pairs.number(table.handles, source, item)
+    if is_new:
         extend(table.heaps, source)
         heap.push(
             values_of(table.heaps, source), table.places, handle, item, query.context.tiebreaks[item], 0.0

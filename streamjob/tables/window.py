@@ -20,18 +20,18 @@ class Window(NamedTuple):
 
     @classmethod
     def empty(cls, duration: int | None) -> "Window":
-        return cls(int(duration or 0), zeros(0, _READ), zeros(1, np.int64), zeros(1, np.int64))
+        return cls(int(duration or 0), zeros(0, _READ), counter(), counter())
 
     def reserve(self, sizes: Sizes) -> "Window":
         if not self.duration or self.tail[0] + sizes.events <= len(self.reads):
             return self
         kept = self.reads[self.head[0] : self.tail[0]]
         reads = grown(kept, 2 * (len(kept) + sizes.events))
-        return Window(self.duration, reads, zeros(1, np.int64), np.array([len(kept)], np.int64))
+        return Window(self.duration, reads, counter(), counter(len(kept)))
 
     def sweep(self, sweep: Sweep) -> "Window":
         reads = renumbered(self.reads[self.head[0] : self.tail[0]], sweep)
-        return Window(self.duration, reads, counter(0), counter(len(reads)))
+        return Window(self.duration, reads, counter(), counter(len(reads)))
 
 
 @inline

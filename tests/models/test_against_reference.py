@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,6 +45,7 @@ EXACT = [spec for spec in REFERENCES if "half_life" not in spec]
 def assert_agrees(spec, events, batch_size=257, **options):
     expected = protocols.outcomes(REFERENCES[spec](), CATEGORIES + events, **options)
     assert run(spec, events, batch_size, **options) == [row | {"model": spec} for row in expected]
+    return expected
 
 
 @pytest.mark.parametrize("spec", REFERENCES)
@@ -90,6 +93,22 @@ def test_long_histories_that_take_turns(spec):
     events = [dict(each, item=f"i{index // 2 * (3 + index % 2) % 1201}") for index, each in enumerate(events)]
     assert len({each["item"] for each in events if each["user"] == "u0"}) > 2 * HEAD
     assert_agrees(spec, events)
+
+
+@pytest.mark.parametrize(
+    "spec", ["popularity", "popularity:window=10m", "recency", "content", "transitions", "mf:negatives=5"]
+)
+@pytest.mark.parametrize("crawlers", [1, 2])
+def test_users_who_have_had_nearly_everything(spec, crawlers):
+    rng, events = random.Random(0), []
+    for number in range(700):
+        events += [event(f"u{user}", f"i{number}", START + 1000 * number) for user in range(crawlers)]
+        if number % 40 == 0:
+            events += [event("other", f"rare{number}", START + 1000 * number)] * rng.randint(1, 3)
+        if number > 600 and number % 10 == 0:
+            events.append(event("u0", f"rare{40 * rng.randrange(15)}", START + 1000 * number))
+    rows = assert_agrees(spec, events, slots=2)
+    assert spec in ("content", "transitions") or rows[-1]["recommended"].startswith("rare")
 
 
 def test_the_seed_orders_equal_scores():

@@ -58,7 +58,7 @@ def test_a_step_follows_the_gradient_of_the_formula():
     weights = [table.rows["lanes"].astype(float) for table in net]
 
     def scores():
-        (linear, units), signals, context = weights, choice.signals["lanes"], choice.context
+        (linear, units), signals, context = weights, choice.signals["lanes"][:20], choice.context
         return signals @ (context @ linear) + np.maximum(signals @ units[:32] + context @ units[32:48], 0) @ (
             context @ units[48:]
         )

@@ -32,3 +32,13 @@ def test_a_window_lists_exactly_the_items_read_in_it():
         engine.learn(batch_of([each]))
         served = sorted(item for item, _ in engine.recommend(0, "guest", 50))
         assert served == sorted(set(column(events[max(0, index - 10) : index + 1], "item")))
+
+
+@pytest.mark.parametrize("spec", ["random", "random:window=1h"])
+def test_a_user_who_has_had_nearly_everything_gets_the_rest(spec):
+    past = [event("bob" if number % 200 == 0 else "ann", f"i{number}") for number in range(1000)]
+    engine, _ = new_engine(spec)
+    engine.learn(batch_of(past))
+    served = [item for item, _ in engine.recommend(0, "ann", 10)]
+    assert sorted(served) == ["i0", "i200", "i400", "i600", "i800"]
+    assert [run(spec, [*past, event("ann", item)])[-1]["rank"] for item in served] == [1, 2, 3, 4, 5]

@@ -35,6 +35,8 @@ class MatrixFactorization(Model):
         items, had = list(world.arrivals), set(world.histories[event["user"]])
         allowed = [item for item in items if item not in had and not world.is_withdrawn(item)]
         tries, drawn, allows = self.negatives + len(items), [], set(allowed).__contains__
+        if len(had) > max(512, 16 * (len(items) - len(had))):
+            tries = 0
         for draw in range(tries):
             if len(drawn) == self.negatives:
                 break
