@@ -129,8 +129,7 @@ class Evaluation:
 
         self._make_room()
         for outcomes in run_pass(self.settings.models, self.log):
-            self.tally.add(outcomes.marks)
-            self.tally.usage.add(outcomes.costs, outcomes.exposure)
+            self.tally.count(outcomes)
             self._study.observe(outcomes)
             yield outcomes
         self._study.finish(self.tally, self.log, run_pass)

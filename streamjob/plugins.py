@@ -22,6 +22,9 @@ _given: dict[str, type] = {}  # classes that were passed in Python, which may ha
 def spec_of(model: Any) -> Any:
     """A class gets a spec by which `plugin` finds it. Anything else stays as it is."""
     if not isinstance(model, type):
+        if hasattr(model, "recommend"):
+            name = f"{type(model).__module__}.{type(model).__name__}"
+            raise UserError(f"Pass the class, not an instance; or a spec, such as '{name}:key=value'.")
         return model
     spec = f"{model.__module__}.{model.__name__}"
     _given[spec] = model

@@ -68,14 +68,10 @@ def parse_instant(text: str) -> int:
 
 def parse_period(since: str | None, until: str | None) -> range:
     def bound(text: str | None, default: int) -> int:
+        if text is None:
+            return default
         try:
-            return (
-                default
-                if text is None
-                else int(text)
-                if text.isdecimal() and len(text) >= 12
-                else parse_instant(text)
-            )
+            return int(text) if text.isdecimal() and len(text) >= 12 else parse_instant(text)
         except ValueError:
             raise UserError(
                 f"{text!r} is not a time; write it like 2024-03-01, 2024-03-01T12:00Z or epoch ms."

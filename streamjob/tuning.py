@@ -94,8 +94,7 @@ class Tuning:
             if first:
                 engine.learn(batch[:first])
             for outcomes in engine.process(batch[first:last]):
-                tally.add(outcomes.marks)
-                tally.usage.add(outcomes.costs, outcomes.exposure)
+                tally.count(outcomes)
             start += len(batch)
             if start >= rows.stop:
                 break

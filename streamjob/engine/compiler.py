@@ -56,7 +56,7 @@ def specialised(template: F, model: type, state_type: Any) -> F:
     other globals. Each copy has a cache file of its own: processes that add signatures to a shared
     file can overwrite each other's code.
     """
-    hooks = {name: getattr(model, name) for name in ("advance", "learn", "score", "scan", "revise")}
+    hooks = {name: getattr(model, name) for name in ("advance", "learn", "score", "scan", "revise", "expect")}
     copy = FunctionType(template.__code__, template.__globals__ | hooks)
     version = _digest([Path(inspect.getfile(model)).read_bytes(), str(state_type).encode()])
     copy.__qualname__ = f"{template.__name__}_{model.__name__}_{version}"

@@ -110,7 +110,7 @@ class Engine:
         self._stream, sweep = before.without_idle(users_since, items_since)
         if sweep:
             self._exposures = swept(self._exposures, sweep)
-            self._for_each(lambda runner: runner.sweep(before, self._stream, sweep))
+            self._for_each(lambda runner: runner.sweep(before, self._stream, sweep), self._all_runners)
 
     @property
     def clock(self) -> int | None:
@@ -168,8 +168,11 @@ class Engine:
         numbered.owned[:] &= measure
         stream, settings = self._stream, self._settings
         sizes = stream.sizes(len(batch))
-        for runner in self._runners if measure else ():
-            runner.make_room_for_successes(sizes, stream.histories, self._slots)
+        if measure and self._slots:
+            slots, histories = self._slots, stream.histories
+            self._for_each(
+                lambda runner: runner.make_room_for_successes(sizes, histories, slots), self._runners
+            )
         events = stream.histories.describe(numbered)
 
         ranked = events["owned"] & settings.runs_ranking & ~(events["repeat"] & (settings.repeats == "skip"))
@@ -178,7 +181,7 @@ class Engine:
         sheets = {runner: sheet.of_model(model) for model, runner in enumerate(self._runners)}
         for runner in self._fallbacks:
             sheets[runner] = Sheet.empty(1, np.zeros_like(ranked), 0, 1).of_model(0)
-        self._for_each(lambda runner: runner.run(stream, events, sheets[runner]))
+        self._for_each(lambda runner: runner.run(stream, events, sheets[runner]), self._all_runners)
         return self._outcomes(batch, events, sheet, int(np.count_nonzero(numbered.owned)))
 
     def _outcomes(self, batch: pa.RecordBatch, events: Array, sheet: Sheet, owned_rows: int) -> Outcomes:
@@ -215,8 +218,12 @@ class Engine:
             exposure=exposure,
         )
 
-    def _for_each(self, work: Callable[[Runner], None]) -> None:
+    @property
+    def _all_runners(self) -> list[Runner]:
+        return self._runners + self._fallbacks
+
+    def _for_each(self, work: Callable[[Runner], None], runners: list[Runner]) -> None:
         # Slowest first, so that the others fill the remaining threads while it runs.
-        order = sorted(self._runners + self._fallbacks, key=lambda runner: -runner.seconds)
+        order = sorted(runners, key=lambda runner: -runner.seconds)
         is_brief = 0 < sum(runner.seconds for runner in order) < _WORTH_THREADS_SECONDS
         list((map if is_brief or min(self._threads, len(order)) == 1 else self._pool.map)(work, order))

@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from streamjob.engine import seen
+from streamjob.engine import lists, seen
 from streamjob.engine.compiler import inline, kernel
 from streamjob.engine.forgetting import GONE, Survivors
 from streamjob.engine.hashing import hash_text
-from streamjob.engine.ids import Texts
+from streamjob.engine.prefetching import FAR, NEAR, ahead, prefetch
 from streamjob.engine.seen import Seen
 from streamjob.engine.state import Array, Sizes, grown, zeros
 from streamjob.times import DAY
@@ -20,6 +20,7 @@ NO_ITEM = -1
 
 # A pause this long ends even a session that has an id.
 _LONGEST_PAUSE = DAY
+_NO_ID = np.zeros(0, np.uint8)
 
 
 class Event(Protocol):
@@ -74,7 +75,7 @@ class Batch(NamedTuple):
     users: Array
     items: Array
     candidates: Array  # at least this many, by publication
-    sessions: Texts
+    session_hashes: Array
     owned: Array
 
 
@@ -97,11 +98,6 @@ class Histories(NamedTuple):
         events = np.empty(len(batch.times), EVENT)
         return events[: _describe(self, batch, events)]
 
-    def may_go_on(self, users: Array, sessions: Array) -> Array:
-        """Whether each of these users' sessions could still get another event."""
-        pauses = self.stream["time"][0] - self.users["last_time"][users]
-        return (self.users["session"][users] == sessions) & (pauses <= max(self.session_gap, _LONGEST_PAUSE))
-
     def have_any(self, items: Survivors, users: int) -> Array:
         """Whether each user has had one of these items."""
         owners, places = self.seen.lists.entries()
@@ -118,11 +114,22 @@ class Histories(NamedTuple):
         return self._replace(seen=table, users=records)
 
 
+@inline
+def may_go_on(histories: Histories, user: int, session: int) -> bool:
+    """Whether a session could still get another event."""
+    record = histories.users[user]
+    pause = histories.stream[0].time - record.last_time
+    return (record.session == session) & (pause <= _longest_pause(histories, record.session_hash))
+
+
 @kernel
 def _describe(histories: Histories, batch: Batch, events: Array) -> int:
     stream = histories.stream[0]
     count = 0
     for row in range(len(batch.times)):
+        later = ahead(batch.users, row, FAR)
+        prefetch(histories.users, later)
+        lists.expect(histories.seen.lists, ahead(batch.users, row, NEAR), later)
         user, item = batch.users[row], batch.items[row]
         seen_before = histories.seen.lists.spans[user].length
         repeat = not seen.add(histories.seen, user, item)
@@ -143,8 +150,7 @@ def _describe(histories: Histories, batch: Batch, events: Array) -> int:
         event.repeat = repeat
         event.tied = seen_before > 0 and event.time == histories.users[user].last_time
         event.owned = batch.owned[row]
-        offsets = batch.sessions.offsets
-        _join_session(histories, event, batch.sessions.utf8[offsets[row] : offsets[row + 1]])
+        _join_session(histories, event, batch.session_hashes[row])
 
         histories.users[user].last_item = item
         histories.users[user].last_time = event.time
@@ -157,11 +163,14 @@ def _describe(histories: Histories, batch: Batch, events: Array) -> int:
 
 
 @inline
-def _join_session(histories: Histories, event: Event, session_id: Array) -> None:
+def _longest_pause(histories: Histories, session_hash: int) -> int:
+    return histories.session_gap if session_hash == hash_text(_NO_ID) else _LONGEST_PAUSE
+
+
+@inline
+def _join_session(histories: Histories, event: Event, session_hash: int) -> None:
     user = histories.users[event.user]
-    session_hash = hash_text(session_id)
-    longest_pause = _LONGEST_PAUSE if len(session_id) else histories.session_gap
-    paused = event.time - user.last_time > longest_pause
+    paused = event.time - user.last_time > _longest_pause(histories, session_hash)
     if event.previous == NO_ITEM or session_hash != user.session_hash or paused:
         user.session = event.position
         user.session_start = event.time

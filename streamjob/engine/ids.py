@@ -7,25 +7,32 @@ import pyarrow as pa
 
 from streamjob.engine.compiler import inline, kernel
 from streamjob.engine.hashing import hash_text
+from streamjob.engine.prefetching import FAR, NEAR, ahead, prefetch
 from streamjob.engine.state import Array, counter, grown, zeros
 
 _NUMBER_BITS = 0xFFFFFFFF
 
 
-class Texts(NamedTuple):
+class _Texts(NamedTuple):
     """The buffers of an Arrow string column."""
 
     offsets: Array
     utf8: Array
 
     @classmethod
-    def of(cls, column: pa.StringArray) -> "Texts":
+    def of(cls, column: pa.StringArray) -> "_Texts":
         _, offsets, utf8 = column.buffers()
         # Always read-only, or numba would compile each kernel for both kinds of array.
         return cls(
             np.frombuffer(memoryview(offsets).toreadonly(), np.int32, len(column) + 1, 4 * column.offset),
             np.frombuffer(memoryview(utf8).toreadonly(), np.uint8),
         )
+
+
+def hashes_of(column: pa.StringArray) -> Array:
+    hashes = np.empty(len(column), np.int64)
+    _hash_all(_Texts.of(column), hashes)
+    return hashes
 
 
 class Ids(NamedTuple):
@@ -45,16 +52,16 @@ class Ids(NamedTuple):
 
     def number(self, column: pa.StringArray) -> tuple["Ids", Array]:
         """The table with the new ids of `column` added, and the number of each row's id."""
-        texts = Texts.of(column)
+        texts = _Texts.of(column)
         ids = self.with_room(len(column), int(texts.offsets[-1] - texts.offsets[0]))
         numbers = np.empty(len(column), np.int32)
-        _number(ids, texts, numbers, True)
+        _number(ids, texts, hashes_of(column), numbers, True)
         return ids, numbers
 
     def find(self, column: pa.StringArray) -> Array:
         """The number of each row's id, or -1."""
         numbers = np.empty(len(column), np.int32)
-        _number(self, Texts.of(column), numbers, False)
+        _number(self, _Texts.of(column), hashes_of(column), numbers, False)
         return numbers
 
     def spell(self, numbers: Array) -> list[str]:
@@ -95,10 +102,18 @@ class Ids(NamedTuple):
 
 
 @kernel
-def _number(ids: Ids, texts: Texts, numbers: Array, adds: bool) -> None:
-    for row in range(len(numbers)):
+def _hash_all(texts: _Texts, hashes: Array) -> None:
+    for row in range(len(hashes)):
+        hashes[row] = hash_text(texts.utf8[texts.offsets[row] : texts.offsets[row + 1]])
+
+
+@kernel
+def _number(ids: Ids, texts: _Texts, hashes: Array, numbers: Array, adds: bool) -> None:
+    mask = len(ids.slots) - 1
+    for row, hashed in enumerate(hashes):
+        prefetch(ids.slots, ahead(hashes, row, FAR) & mask)
+        prefetch(ids.offsets, ids.slots[ahead(hashes, row, NEAR) & mask] & _NUMBER_BITS)
         text = texts.utf8[texts.offsets[row] : texts.offsets[row + 1]]
-        hashed = hash_text(text)
         slot = _slot_of(ids, text, hashed)
         if adds and not ids.slots[slot]:
             ids.slots[slot] = _entry(hashed, _append(ids, text, hashed))
@@ -127,10 +142,10 @@ def _spells(ids: Ids, number: int, text: Array) -> bool:
     start = ids.offsets[number]
     if ids.offsets[number + 1] - start != len(text):
         return False
-    index = 0
-    while index < len(text) and ids.utf8[start + index] == text[index]:
-        index += 1
-    return index == len(text)
+    stored, differs = ids.utf8[start:], False
+    for index in range(len(text)):
+        differs |= stored[index] != text[index]
+    return not differs
 
 
 @inline

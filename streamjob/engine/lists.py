@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from streamjob.engine.compiler import inline, view
 from streamjob.engine.forgetting import GONE, Survivors
+from streamjob.engine.prefetching import prefetch
 from streamjob.engine.state import Array, counter, grown, zeros
 
 _FIRST_CAPACITY = 4
@@ -98,4 +99,11 @@ def index_of(values: Array, wanted: int) -> int:
     found, narrow = np.int32(0), np.int32(wanted)
     for index in range(len(values)):
         found = np.int32(found | (index + 1 if values[index] == narrow else 0))
-    return found - 1
+    return int(found) - 1
+
+
+@inline
+def expect(lists: Lists, soon: int, later: int) -> None:
+    """Say which lists will be read next."""
+    prefetch(lists.spans, later)
+    prefetch(lists.values, lists.spans[soon].start)

@@ -4,16 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamjob.engine import unseen
+from streamjob.engine import lists, unseen
 from streamjob.engine.bar import UNLISTED, bar_at, open_bar
 from streamjob.engine.compiler import inline
 from streamjob.engine.histories import NO_ITEM, Event
 from streamjob.engine.model import Model
+from streamjob.engine.prefetching import FAR, NEAR, ahead
 from streamjob.engine.query import Context, Query, mark_seen, may_recommend
 from streamjob.engine.state import Array
-from streamjob.engine.successes import Successes, judge, note_recommendation
+from streamjob.engine.successes import Successes
 
-advance, learn, score, scan, revise = Model.advance, Model.learn, Model.score, Model.scan, Model.revise
+advance, learn, score, scan = Model.advance, Model.learn, Model.score, Model.scan
+revise, expect = Model.revise, Model.expect
 
 
 class RunState(NamedTuple):
@@ -51,7 +53,9 @@ class Sheet(NamedTuple):
 def test_then_train(state: RunState, context: Context, events: Array, sheet: Sheet) -> None:
     model, slots = state.model, sheet.recommended.shape[1]
     for row in range(len(events)):
-        event = events[row]
+        event, soon, later = events[row], ahead(events, row, NEAR), ahead(events, row, FAR)
+        lists.expect(context.seen.lists, soon.user, later.user)
+        expect(model, soon, later)
         before = _before(event, context)
         alive = not state.diverged[0] and advance(model, before)
         if alive:
@@ -59,9 +63,9 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
             if sheet.ranked[row] and event.item < before.candidates and may_recommend(before, event.item):
                 target = score(model, before, event.item)
                 if target > UNLISTED:
-                    ahead = scan(model, before, bar_at(before, event.item, target, sheet.top_k)).found
-                    if ahead < sheet.top_k:
-                        sheet.rank[row] = ahead + 1
+                    better = scan(model, before, bar_at(before, event.item, target, sheet.top_k)).found
+                    if better < sheet.top_k:
+                        sheet.rank[row] = better + 1
 
         after = _after(event, context)
         if alive:
@@ -69,13 +73,9 @@ def test_then_train(state: RunState, context: Context, events: Array, sheet: She
             alive = learn(model, after, event)
         state.diverged[0] = not alive
 
-        if slots and event.owned:
-            sheet.success[row], sheet.first_success[row] = judge(state.successes, event)
-            has_list = alive and unseen.patience(after) > 0
-            for slot in range(scan(model, after, open_bar(after, slots)).found if has_list else 0):
-                item = context.scratch.picks[slot].item
-                sheet.recommended[row, slot] = item
-                note_recommendation(state.successes, event, item)
+        if slots and event.owned and alive and unseen.patience(after):
+            for slot in range(scan(model, after, open_bar(after, slots)).found):
+                sheet.recommended[row, slot] = context.scratch.picks[slot].item
 
 
 def pick_best(model: Any, query: Query, wanted: int, excluded: Array) -> int:

@@ -18,7 +18,6 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     then recommends with `scan`. Only `advance`, `learn` and `revise` may change the state.
     """
 
-    name: ClassVar[str]
     needs_categories: ClassVar[bool] = False
     # The most events for which its tables make room at once. Lower it where an event can add many entries.
     stride: ClassVar[int] = 2**31
@@ -26,6 +25,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     def new_state(self, seed: int) -> Any:
         """A table, or a named tuple of tables and constants. The engine has the tables make room."""
         raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        """That of its file. Its random numbers depend on it."""
+        return type(self).__module__.rpartition(".")[2].replace("_", "-")
 
     @property
     def needs_time(self) -> bool:
@@ -41,6 +45,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     @inline
     def revise(state: Any, query: Query, item: int) -> None:
         """Take in a change, between two events, to the facts of a candidate."""
+
+    @staticmethod
+    @inline
+    def expect(state: Any, soon: Event, later: Event) -> None:
+        """Prefetch what two coming events will read. It must change nothing."""
 
     @staticmethod
     def learn(state: Any, query: Query, event: Event) -> bool:

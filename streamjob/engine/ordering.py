@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from streamjob.engine.compiler import kernel
-from streamjob.engine.hashing import hash_text, mix, named_seed
-from streamjob.engine.ids import Texts
+from streamjob.engine.hashing import mix, named_seed
+from streamjob.engine.ids import hashes_of
 from streamjob.engine.state import Array
 
 
@@ -37,14 +36,5 @@ def row_hashes(events: pa.Table, columns: list[str], seed: int) -> Array:
     """A hash of each row's ids in `columns`."""
     hashes = np.full(len(events), seed, np.int64)
     for column in columns:
-        start = 0
-        for chunk in events[column].chunks:
-            _fold_in(Texts.of(chunk), hashes[start : start + len(chunk)])
-            start += len(chunk)
+        hashes = mix(hashes, np.concatenate([hashes[:0], *map(hashes_of, events[column].chunks)]))
     return hashes
-
-
-@kernel
-def _fold_in(texts: Texts, hashes: Array) -> None:
-    for row in range(len(hashes)):
-        hashes[row] = mix(hashes[row], hash_text(texts.utf8[texts.offsets[row] : texts.offsets[row + 1]]))

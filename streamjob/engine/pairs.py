@@ -28,10 +28,6 @@ class Pairs(NamedTuple):
     def with_room(self, more: int) -> "Pairs":
         return self if self.has_room(more) else self.rebuilt(self.slots["key"] != 0, more)
 
-    def firsts(self) -> Array:
-        """The first number of the pair in each slot; -1 where the slot is free."""
-        return (self.slots["key"] >> 32) - 1
-
     def rebuilt(self, kept: Array, more: int) -> "Pairs":
         """A table of the slots that `kept` marks, with room for `more`."""
         count = int(np.count_nonzero(kept))
@@ -48,7 +44,7 @@ class Pairs(NamedTuple):
     def entries(self) -> tuple[Array, Array, Array]:
         """What `of` takes."""
         slots = self.slots[self.slots["key"] != 0]
-        return (slots["key"] >> 32) - 1, slots["key"] & 0xFFFFFFFF, slots["value"]
+        return first_of(slots["key"]), slots["key"] & 0xFFFFFFFF, slots["value"]
 
 
 @inline
@@ -82,6 +78,11 @@ def number(pairs: Pairs, first: int, second: int) -> tuple[int, bool]:
 def expect(pairs: Pairs, first: int, second: int) -> None:
     """Say that this pair will soon be looked up."""
     prefetch(pairs.slots, _home(pairs, _key(first, second)))
+
+
+@inline
+def first_of(key: Any) -> Any:
+    return (key >> 32) - 1
 
 
 @inline

@@ -42,8 +42,6 @@ class State(NamedTuple):
 
 
 class Plugin(Model, frozen=True):
-    name = "plug-in"
-
     label: str
     make: Callable[[], Any]
 

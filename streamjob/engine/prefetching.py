@@ -2,10 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from streamjob.engine.compiler import inline
+from streamjob.engine.state import Array
+
+# A loop asks NEAR rows ahead for what it will read, and FAR ahead for what says where that is.
+NEAR, FAR = 6, 12
 
 _READ, _ALL_CACHES, _DATA = (ir.IntType(32)(number) for number in (0, 3, 1))
 
@@ -25,3 +32,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.intp), generate
+
+
+@inline
+def ahead(rows: Array, row: int, distance: int) -> Any:
+    return rows[np.uint64(min(row + distance, len(rows) - 1))]

@@ -17,7 +17,7 @@ from streamjob.engine.model import Model
 from streamjob.engine.query import Query, Scratch
 from streamjob.engine.state import Array, Sizes, named_arrays, reserved, restored, zeros
 from streamjob.engine.stream import Stream
-from streamjob.engine.successes import Successes
+from streamjob.engine.successes import Successes, judge_all
 
 
 class Runner:
@@ -45,12 +45,18 @@ class Runner:
         context = stream.context()._replace(scratch=self.scratch)
         if not self._test_then_train.signatures:  # type: ignore[attr-defined]
             self._test_then_train(self.state, context, events[:0], sheet)  # compiling is not the model's time
+            self._judge(events[:0], sheet)
         began, stride = time.thread_time(), self.model.stride
         for start in range(0, len(events), stride):
             rows = slice(start, start + stride)
             self.reserve(stream.sizes(len(events[rows])))
             self._test_then_train(self.state, context, events[rows], sheet.part(rows))
+        self._judge(events, sheet)
         self.seconds = time.thread_time() - began
+
+    def _judge(self, events: Array, sheet: Sheet) -> None:
+        if sheet.recommended.shape[1]:
+            judge_all(self.state.successes, events, sheet.recommended, sheet.success, sheet.first_success)
 
     def revise(self, stream: Stream, items: Array) -> None:
         if len(items) and type(self.model).revise is not Model.revise:

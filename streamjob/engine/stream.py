@@ -9,7 +9,7 @@ from streamjob.engine.catalogue import Catalogue
 from streamjob.engine.forgetting import Survivors, Sweep
 from streamjob.engine.hashing import named_seed
 from streamjob.engine.histories import NO_ITEM, Batch, Histories
-from streamjob.engine.ids import Ids, Texts
+from streamjob.engine.ids import Ids, hashes_of
 from streamjob.engine.query import Context, Query, Scratch
 from streamjob.engine.state import Array, Sizes, counter, zeros
 from streamjob.events import AT_ONCE
@@ -56,7 +56,7 @@ class Stream(NamedTuple):
         owned = np.ones(len(events), np.bool_)
         if shard.of > 1:
             owned = user_ids.hashes[users] % shard.of == shard.number
-        return stream, Batch(times, users, items, candidates, Texts.of(events["session"]), owned)
+        return stream, Batch(times, users, items, candidates, hashes_of(events["session"]), owned)
 
     def sizes(self, events: int) -> Sizes:
         categories = self.catalogue.metadata.categories.total + 1

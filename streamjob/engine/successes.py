@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamjob.engine import pairs
-from streamjob.engine.compiler import inline
+from streamjob.engine.compiler import kernel
 from streamjob.engine.forgetting import GONE, Sweep
-from streamjob.engine.histories import Event, Histories
+from streamjob.engine.histories import NO_ITEM, Histories, may_go_on
 from streamjob.engine.pairs import Pairs
+from streamjob.engine.prefetching import FAR, ahead, prefetch
 from streamjob.engine.state import Array, grown, zeros
 
 
@@ -24,10 +25,9 @@ class Successes(NamedTuple):
         table = self.recommended
         if not table.has_room(recommendations):
             # Forget the sessions that have ended, so that memory follows the open ones.
-            owners = table.firsts()
-            kept = owners >= 0
-            kept[kept] = histories.may_go_on(owners[kept], table.slots["value"][kept])
-            table = table.rebuilt(kept, 2 * recommendations)
+            is_open = np.empty(len(table.slots), np.bool_)
+            _mark_open(table, histories, is_open)
+            table = table.rebuilt(is_open, 2 * recommendations)
         return Successes(table, grown(self.last_successful, users))
 
     def sweep(self, sweep: Sweep) -> "Successes":
@@ -39,18 +39,23 @@ class Successes(NamedTuple):
         )
 
 
-@inline
-def note_recommendation(successes: Successes, event: Event, item: int) -> None:
-    pairs.put(successes.recommended, event.user, item, event.session)
+@kernel
+def judge_all(successes: Successes, events: Array, picks: Array, success: Array, first: Array) -> None:
+    """Mark each event that is a success, and that is its session's first. `picks` were made after each."""
+    for row, event in enumerate(events):
+        later = ahead(events, row, FAR)
+        pairs.expect(successes.recommended, later.user, later.item)
+        pairs.expect(successes.recommended, later.user, ahead(picks[:, 0], row, FAR))
+        if event.owned and pairs.get(successes.recommended, event.user, event.item) == event.session:
+            success[row], first[row] = True, successes.last_successful[event.user] != event.session + 1
+            successes.last_successful[event.user] = event.session + 1
+        for slot in range(picks.shape[1]):
+            if picks[row, slot] != NO_ITEM:
+                pairs.put(successes.recommended, event.user, picks[row, slot], event.session)
 
 
-@inline
-def judge(successes: Successes, event: Event) -> tuple[bool, bool]:
-    """Whether the event is a success, and whether it is its session's first."""
-    if event.session == event.position:
-        return False, False
-    if pairs.get(successes.recommended, event.user, event.item) != event.session:
-        return False, False
-    first = successes.last_successful[event.user] != event.session + 1
-    successes.last_successful[event.user] = event.session + 1
-    return True, first
+@kernel
+def _mark_open(table: Pairs, histories: Histories, is_open: Array) -> None:
+    for place, slot in enumerate(table.slots):
+        prefetch(histories.users, pairs.first_of(ahead(table.slots, place, 2 * FAR).key))
+        is_open[place] = slot.key != 0 and may_go_on(histories, pairs.first_of(slot.key), slot.value)

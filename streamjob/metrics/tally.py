@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamjob.engine.outcomes import Marks
+from streamjob.engine.outcomes import Marks, Outcomes
 from streamjob.engine.state import Array, grown, zeros
 from streamjob.metrics.counts import (
     FIGURES,
@@ -54,6 +54,10 @@ class Tally:
         add_marks(self._counts, marks, rows, session_rows, self._gains)
         self.diverged |= marks.diverged
         return {*starts, *session_starts}
+
+    def count(self, outcomes: Outcomes) -> None:
+        self.add(outcomes.marks)
+        self.usage.add(outcomes.costs, outcomes.exposure)
 
     def windows(self, starts: Iterable[int] | None = None) -> pa.Table:
         """A row for each window and model, in that order."""

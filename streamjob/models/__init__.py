@@ -42,7 +42,7 @@ def split_spec(spec: str) -> tuple[str, dict[str, str]]:
 def parse_model(spec: str) -> Model:
     name, parameters = split_spec(spec)
     kind = _kind(name)
-    if name in model_names():
+    if _is_compiled(kind):
         return validated(kind, parameters, f"{name} parameter")
     return plugins.plugin(spec, kind, parameters)
 
@@ -50,7 +50,7 @@ def parse_model(spec: str) -> Model:
 def describe_model(name: str) -> dict[str, Any]:
     """Its name, its docstring without the example, and its parameters with their defaults."""
     kind = _kind(name)
-    if name in model_names():
+    if _is_compiled(kind):
         defaults = msgspec.to_builtins(kind(), enc_hook=str)
     else:
         parameters = inspect.signature(kind).parameters.values()
@@ -67,7 +67,9 @@ def _kind(name: str) -> Any:
             return kind
         raise unknown("model", name, model_names() + plugins.installed_names())
     module = import_module(f"{__name__}.{name.replace('-', '_')}")
-    classes = (
-        value for value in vars(module).values() if isinstance(value, type) and issubclass(value, Model)
-    )
+    classes = filter(_is_compiled, vars(module).values())
     return next(kind for kind in classes if kind.__module__ == module.__name__)
+
+
+def _is_compiled(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Model)

@@ -43,8 +43,6 @@ class AsymmetricFactorization(MatrixFactorization, frozen=True):
     ['jam']
     """
 
-    name = "amf"
-
     learning_rate: LearningRate = 0.05
     negatives: Negatives = 20
     gamma: Annotated[float, Meta(ge=0, le=1)] = 0.8

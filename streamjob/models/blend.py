@@ -39,7 +39,6 @@ class Blend(Model, frozen=True):
     ['jam']
     """
 
-    name = "blend"
     stride = 4096
 
     def new_state(self, seed: int) -> State:

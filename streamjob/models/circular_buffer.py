@@ -23,8 +23,6 @@ class CircularBuffer(Model, frozen=True):
     [('pie', 2.0), ('jam', 1.0)]
     """
 
-    name = "circular-buffer"
-
     size: Annotated[int, Meta(ge=1, le=10**12)] = 100
 
     def new_state(self, seed: int) -> Ring:

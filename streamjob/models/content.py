@@ -41,7 +41,6 @@ class Content(Model, frozen=True):
     [('ale', 1.0)]
     """
 
-    name = "content"
     needs_categories = True
 
     window: Duration | None = None

@@ -48,7 +48,6 @@ class NearestNeighbors(Model, frozen=True):
     [('jam', 0.25), ('pie', 0.125)]
     """
 
-    name = "knn"
     stride = 1024
 
     gamma: Annotated[float, Meta(ge=_LEAST_WEIGHT, le=1)] = 0.8

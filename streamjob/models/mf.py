@@ -35,8 +35,6 @@ class MatrixFactorization(Model, frozen=True):
     ['jam']
     """
 
-    name = "mf"
-
     factors: Annotated[int, Meta(ge=1, le=512)] = 10
     learning_rate: LearningRate = 0.2
     negatives: Negatives = 99

@@ -32,8 +32,6 @@ class BatchFactorization(MatrixFactorization, frozen=True):
     (['jam'], [])
     """
 
-    name = "mf-batch"
-
     learning_rate: LearningRate = 0.05
     negatives: Negatives = 69
     period: Duration = Duration(WEEK)

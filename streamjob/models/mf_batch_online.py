@@ -35,8 +35,6 @@ class BatchAndOnline(MatrixFactorization, frozen=True):
     ['jam']
     """
 
-    name = "mf-batch-online"
-
     batch_learning_rate: LearningRate = 0.05
     batch_negatives: Negatives = 69
     period: Duration = Duration(WEEK)

@@ -39,8 +39,6 @@ class SamplingFactorization(BatchAndOnline, frozen=True):
     ['jam']
     """
 
-    name = "mf-sampling"
-
     learning_rate: LearningRate = 0.05
     negatives: Negatives = 39
     positives: Annotated[int, Meta(ge=0, le=1000)] = 3

@@ -55,7 +55,6 @@ class MinHash(Model, frozen=True):
     [('jam', 3.0)]
     """
 
-    name = "minhash"
     stride = 4096
 
     hashes: Annotated[int, Meta(ge=1, le=100)] = 2

@@ -31,8 +31,6 @@ class Popularity(Model, frozen=True):
     [('tea', 2.0), ('jam', 1.0)]
     """
 
-    name = "popularity"
-
     window: Duration | None = None
     half_life: Duration | None = None
 

@@ -32,8 +32,6 @@ class Random(Model, frozen=True):
     ['jam', 'pie']
     """
 
-    name = "random"
-
     window: Duration | None = None
 
     def new_state(self, seed: int) -> State:

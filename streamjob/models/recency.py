@@ -18,8 +18,6 @@ class Recency(Model, frozen=True):
     [('jam', 2000.0), ('tea', 1000.0)]
     """
 
-    name = "recency"
-
     def new_state(self, seed: int) -> Scores:
         return Scores.empty()
 

@@ -36,7 +36,6 @@ class SequentialRules(Model, frozen=True):
     [('jam', 1.0), ('pie', 0.5)]
     """
 
-    name = "rules"
     stride = 2048
 
     steps: Annotated[int, Meta(ge=1, le=LONGEST)] = 20

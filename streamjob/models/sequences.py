@@ -19,8 +19,6 @@ class Sequences(Transitions, frozen=True):
     ([('jam', 1.0)], [])
     """
 
-    name = "sequences"
-
     @staticmethod
     @inline
     def learn(state: Successors, query: Query, event: Event) -> bool:

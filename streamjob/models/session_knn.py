@@ -59,8 +59,6 @@ class SessionNeighbors(Model, frozen=True):
     [('jam', 0.25)]
     """
 
-    name = "session-knn"
-
     sample: Annotated[int, Meta(ge=1, le=100_000)] = 500
     neighbors: Annotated[int, Meta(ge=1, le=100_000)] = 200
 

@@ -20,12 +20,15 @@ class Transitions(Model, frozen=True):
     [('jam', 1.0)]
     """
 
-    name = "transitions"
-
     half_life: Duration | None = None
 
     def new_state(self, seed: int) -> Successors:
         return Successors.empty(self.half_life)
+
+    @staticmethod
+    @inline
+    def expect(state: Successors, soon: Event, later: Event) -> None:
+        successors.expect(state, soon, later)
 
     @staticmethod
     @inline

@@ -38,8 +38,6 @@ class Trends(Model, frozen=True):
     [('jam', 1.0), ('tea', -1.0)]
     """
 
-    name = "trends"
-
     window: Duration = Duration(2 * HOUR)
     bin: Duration = Duration(HOUR)
 

@@ -44,7 +44,7 @@ class NewsStream:
         firsts, session = np.flatnonzero(opens), np.cumsum(opens) - 1
         elapsed = np.cumsum(SECOND + random.exponential(2 * MINUTE, events).astype(np.int64))
         time = random.integers(start, end + 1, len(firsts))[session] + elapsed - elapsed[firsts][session]
-        time = np.minimum(time, end)
+        time = np.minimum(time, max(start, end - 1))
         user = (self._users * random.random(len(firsts)) ** 2).astype(np.int64)[session]
 
         one, other = self._stories(time, user), self._stories(time, user)

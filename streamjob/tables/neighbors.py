@@ -13,12 +13,11 @@ from streamjob.engine.compiler import inline, view
 from streamjob.engine.forgetting import GONE, Survivors, Sweep
 from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
-from streamjob.engine.prefetching import prefetch
+from streamjob.engine.prefetching import FAR, ahead, prefetch
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, counter, grown, zeros
 from streamjob.tables import heap
 
-_AHEAD = 16  # pairs that a refresh fetches before it needs them
 _PAIR = np.dtype([("total", "f8"), ("source", "i4"), ("item", "i4"), ("changed", "?")], align=True)
 
 
@@ -111,7 +110,7 @@ def add(table: Neighbors, source: int, item: int, weight: float) -> None:
 def refresh(table: Neighbors, query: Query) -> None:
     changed = table.changed[: table.changes[0]]
     for turn, handle in enumerate(changed):
-        _expect_handle(table, changed[min(turn + _AHEAD, len(changed) - 1)] + 0)
+        _expect_handle(table, ahead(changed, turn, FAR) + 0)
         pair = table.pairs[handle]
         pair.changed = False
         if table.places[handle] != ABSENT or _admit(table, query, handle):

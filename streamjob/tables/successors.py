@@ -8,12 +8,16 @@ from streamjob.engine import pairs, unseen
 from streamjob.engine.bar import UNLISTED, Bar, offer
 from streamjob.engine.compiler import inline
 from streamjob.engine.forgetting import Survivors, Sweep
+from streamjob.engine.histories import Event
 from streamjob.engine.lists import Lists, extend, values_of
 from streamjob.engine.pairs import ABSENT, Pairs
+from streamjob.engine.prefetching import prefetch
 from streamjob.engine.query import Query
 from streamjob.engine.state import Array, Sizes, grown, zeros
 from streamjob.tables import heap
 from streamjob.tables.decay import Decay, plus_event
+
+_TOP = 8  # entries, which nearly every scan reads
 
 
 class Successors(NamedTuple):
@@ -39,6 +43,18 @@ class Successors(NamedTuple):
         heaps, owners, places, stored = heap.swept_heaps(self.heaps, sources or sweep.items, sweep.items)
         heaps.values["handle"][stored] = handles = np.arange(len(stored))
         return Successors(heaps, Pairs.of(owners, heaps.values["item"][stored], handles), places, self.decay)
+
+
+@inline
+def expect(table: Successors, soon: Event, later: Event) -> None:
+    """For a table whose sources are the users' last items."""
+    pairs.expect(table.handles, later.previous, later.item)
+    prefetch(table.places, pairs.get(table.handles, max(soon.previous, 0), soon.item))
+    for source in (soon.previous, soon.item):
+        span = table.heaps.spans[source]
+        for place in range(0, _TOP, 2):
+            prefetch(table.heaps.values, span.start + place)
+        prefetch(table.heaps.values, span.start + span.length)
 
 
 @inline

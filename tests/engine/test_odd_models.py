@@ -17,7 +17,6 @@ from tests.reference import protocols as reference
 class Indifferent(Model, frozen=True):
     """Scores every item alike, at times up to `until`."""
 
-    name = "indifferent"
     until: int = 2**62
 
     def new_state(self, seed):
