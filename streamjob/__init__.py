@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 from streamjob.errors import UserError
 
 if TYPE_CHECKING:
-    from streamjob.evaluation import Result, evaluate
+    from streamjob.evaluation import evaluate
     from streamjob.profiling import profile
     from streamjob.recommender import Recommender
+    from streamjob.result import Result
 
 __all__ = ["Recommender", "Result", "UserError", "evaluate", "profile"]
 
 # Imported on first use, so that `streamjob --help` does not wait for numba.
 _HOMES = {
     "evaluate": "evaluation",
-    "Result": "evaluation",
+    "Result": "result",
     "Recommender": "recommender",
     "profile": "profiling",
 }

@@ -1,13 +1,10 @@
 """Evaluation of a whole log, in this process."""
 
-import html
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from msgspec import structs
 
 from streamjob.engine.engine import Engine
@@ -18,58 +15,19 @@ from streamjob.metrics.rows import outcome_rows
 from streamjob.metrics.tally import Tally
 from streamjob.models import parse_model
 from streamjob.plugins import spec_of
-from streamjob.report.contents import FEW_POINTS, about, reported
-from streamjob.report.page import page
+from streamjob.profiling import profile_of
+from streamjob.report.contents import MANY_POINTS, about, reported
+from streamjob.report.saving import staged, write_figures, write_report, write_table
+from streamjob.result import Result
 from streamjob.settings import DEFAULT_MODELS, Settings
 from streamjob.sources.log import Log, Reading, read_log
 from streamjob.studies import study_of
 from streamjob.suites import SUITES
 
 _MAX_TALLY_BYTES = 2**31
+_MOST_PROFILED = 10_000_000
 
 logger = logging.getLogger(__name__)
-
-
-class Result:
-    """What `evaluate` found, as Arrow tables."""
-
-    def __init__(self, tally: Tally, batches: list[Outcomes]) -> None:
-        self._tally = tally
-        self._batches = batches
-
-    @cached_property
-    def summary(self) -> pa.Table:
-        """A row for each model."""
-        return self._tally.leaderboard()
-
-    @cached_property
-    def windows(self) -> pa.Table:
-        """A row for each window and model."""
-        return self._tally.windows()
-
-    @cached_property
-    def outcomes(self) -> pa.Table:
-        """A row for each model and event."""
-        settings = self._tally.settings
-        models = range(len(settings.models))
-        return pa.Table.from_batches(
-            outcome_rows(batch, model, settings) for model in models for batch in self._batches
-        )
-
-    def as_dict(self) -> dict[str, Any]:
-        """The object that `streamjob evaluate --json` prints."""
-        return self._tally.summary()
-
-    def __repr__(self) -> str:
-        return f"Result({self.as_dict()})"
-
-    def _repr_html_(self) -> str:
-        """A notebook shows the report, in a frame that keeps their styles and scripts apart."""
-        data = about("Result", self._tally.settings.as_dict()) | reported(self._tally, FEW_POINTS)
-        return (
-            '<iframe title="streamjob result" sandbox="allow-scripts" width="100%" height="720" '
-            f'style="border: 0" srcdoc="{html.escape(page(data))}"></iframe>'
-        )
 
 
 def evaluate(
@@ -78,6 +36,7 @@ def evaluate(
     *,
     threads: int | None = None,
     config: str | Path | None = None,
+    out: str | Path | None = None,
     **options: Any,
 ) -> Result:
     """Measure models on a log: a path, a list of paths, or a pandas, polars or Arrow frame.
@@ -91,7 +50,10 @@ def evaluate(
     """
     models = list(map(spec_of, models)) if isinstance(models, list | tuple) else spec_of(models)
     evaluation = Evaluation(events, threads, config=config, models=models, **options)
-    return Result(evaluation.tally, list(evaluation.run()))
+    batches = list(evaluation.run())
+    if out is not None:
+        evaluation.save(Path(out), batches, "Result")
+    return Result(evaluation.tally, batches)
 
 
 class Evaluation:
@@ -134,6 +96,18 @@ class Evaluation:
             yield outcomes
         self._study.finish(self.tally, self.log, run_pass)
 
+    def save(self, out: Path, batches: Iterable[Outcomes], title: str, **facts: str) -> None:
+        """Write the files of `--out`. `batches` are those of `run`, which may be still to come."""
+        settings, is_partial = self.settings, len(self.log) > _MOST_PROFILED
+        models = range(len(settings.models))
+        with staged(out) as stage:
+            rows = (outcome_rows(outcomes, model, settings) for outcomes in batches for model in models)
+            write_table(stage / "outcomes.parquet", rows)
+            write_figures(stage, self.tally)
+            profile = profile_of(self.log, settings, _MOST_PROFILED if is_partial else None)
+            parts = reported(self.tally, MANY_POINTS) | {"profile": profile | {"is_partial": is_partial}}
+            write_report(stage, about(title, settings.as_dict(), input=self.log.describe(), **facts) | parts)
+
     def _make_room(self) -> None:
         windows = self.log.count_windows(self.settings.window)
         if windows * window_type(self.settings).itemsize > _MAX_TALLY_BYTES:
@@ -153,9 +127,8 @@ def _runnable(settings: Settings, log: Log) -> Settings:
         if spec not in optional and settings.models is not DEFAULT_MODELS:
             raise UserError(f"The model {spec!r} {need}")
     for need in dict.fromkeys(needs.values()):
-        logger.warning(
-            "Leaving out %s: each %s", listed([spec for spec in needs if needs[spec] == need]), need
-        )
+        left_out = [spec for spec in needs if needs[spec] == need]
+        logger.warning("Leaving out %s: %s %s", listed(left_out), "each" if left_out[1:] else "it", need)
     return structs.replace(settings, models=tuple(spec for spec in settings.models if spec not in needs))
 
 

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 from streamjob.checks.streams import (  # noqa: F401
     CATEGORIES,
@@ -37,3 +39,8 @@ def command(*arguments, status=0, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def examples(language, *pages):
+    texts = (Path(__file__).parents[1].joinpath(page).read_text("utf-8") for page in pages)
+    return re.findall(rf"```{language}\n(.*?)```", "".join(texts), re.DOTALL)

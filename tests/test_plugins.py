@@ -5,6 +5,7 @@ import pytest
 
 import streamjob
 from streamjob.checks import check_model
+from streamjob.models import transitions
 from tests import plugin_examples
 from tests.helpers import command, random_events, run, with_metadata
 
@@ -53,6 +54,21 @@ def test_a_class_can_be_passed_served_and_saved(tmp_path):
     assert streamjob.Recommender.load(tmp_path / "model", Local).recommend("guest") == recommender.recommend(
         "guest"
     )
+
+
+def test_an_instance_is_refused_with_the_mend():
+    with pytest.raises(streamjob.UserError, match="Pass the class"):
+        streamjob.evaluate(EVENTS, [plugin_examples.Popular()])
+
+
+def test_a_compiled_model_can_live_outside_the_package(tmp_path):
+    (tmp_path / "mine.py").write_text(Path(transitions.__file__).read_text())
+    command("generate", "log.csv", "--events", 500, cwd=tmp_path)
+    specs = ["-mmine.Transitions:half_life=1h", "-mtransitions:half_life=1h"]
+    ours, built_in = json.loads(command("evaluate", "log.csv", "--json", *specs, cwd=tmp_path).stdout)[
+        "models"
+    ]
+    assert ours["dcg"] == built_in["dcg"] > 0
 
 
 def test_an_entry_point_and_a_file_in_the_working_folder(tmp_path):

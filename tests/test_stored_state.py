@@ -17,6 +17,7 @@ from streamjob.job.topics import Job
 from streamjob.settings import Settings
 from streamjob.storage import Place
 from tests.helpers import START, batch_of, event
+from tests.job.driver import records_for
 
 STORED = Path(__file__).with_name("version1")
 EVENTS = [event(f"u{n * n % 23}", f"i{n * n * n % 19 + n // 40}", START + 600_000 * n) for n in range(300)]
@@ -27,7 +28,7 @@ def test_a_job_goes_on_from_its_checkpoints():
     ranker.restore(*Place.of(STORED / "shard.checkpoint").read())
     aggregator.restore(*Place.of(STORED / "aggregator.checkpoint").read())
     header = FrameHeader(number=1, settings=ranker.settings.as_dict(), coverage=Coverage())
-    (record,) = ranker.rank(encode_frame(header, pa.table(batch_of(EVENTS[150:]))))
+    (record,) = records_for(ranker, encode_frame(header, pa.table(batch_of(EVENTS[150:]))))
     aggregator.add(1, record)
     summary = json.loads(aggregator.updates(0)[-1].value)["summary"]
     assert {row["model"]: round(row["dcg"], 9) for row in summary["models"]} == json.loads(

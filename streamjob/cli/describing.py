@@ -23,9 +23,10 @@ def profile(files: tuple[Path, ...], as_json: bool, out: Path | None, **options:
     --out writes profile.json and report.html.
     """
     from streamjob.cli.profile_tables import show_profile
-    from streamjob.cli.reporting import write_profile_report
-    from streamjob.cli.saving import staged
+    from streamjob.cli.reporting import file_names, typed_command
     from streamjob.profiling import profile_of
+    from streamjob.report.contents import about
+    from streamjob.report.saving import staged, write_report
     from streamjob.settings import Settings
     from streamjob.sources.log import Reading, read_log
 
@@ -37,7 +38,9 @@ def profile(files: tuple[Path, ...], as_json: bool, out: Path | None, **options:
     if out:
         with staged(out) as stage:
             (stage / "profile.json").write_text(json.dumps(found, indent=2) + "\n")
-            write_profile_report(stage, clicks, settings, found)
+            used = {name: settings.as_dict()[name] for name in ("repeats", "session_gap", "seed")}
+            facts = about(file_names(), used, input=clicks.describe(), command=typed_command())
+            write_report(stage, facts | {"profile": found})
     if as_json:
         click.echo(json.dumps(found))
     else:
@@ -78,7 +81,11 @@ def check(spec: str) -> None:
     words = {True: "passed", False: "FAILED", None: "skipped"}
     for verdict in verdicts(spec):
         click.echo(f"{words[verdict.passed]:8}{verdict.check}")
-        if verdict.passed is False:
+        if verdict.passed is None:
+            click.echo(
+                f"{'':8}It does not apply: the model has no `save` and `load`, or lists nothing there."
+            )
+        elif not verdict.passed:
             click.echo(f"{'':8}{verdict.advice}")
             failures += 1
     if failures:

@@ -67,7 +67,7 @@ def generate(file: Path, events: int, users: int, items: int, days: float, seed:
 
     It has sessions, stories that come and go, and tastes that drift.
     """
-    from streamjob.cli.saving import staged, write_table
+    from streamjob.report.saving import staged, write_table
     from streamjob.sources.synthetic import NewsStream
 
     if file.suffix.lower() not in (".csv", ".parquet"):
@@ -81,23 +81,16 @@ def generate(file: Path, events: int, users: int, items: int, days: float, seed:
 
 def _evaluate(source: Any, as_json: bool, details: bool, out: Path | None, **options: Any) -> None:
     from streamjob.cli.display import progress_bar, show
-    from streamjob.cli.reporting import write_evaluation_report
-    from streamjob.cli.saving import staged, write_figures, write_table
+    from streamjob.cli.reporting import file_names, typed_command
     from streamjob.evaluation import Evaluation
-    from streamjob.metrics.rows import outcome_rows
 
     evaluation = Evaluation(source, **options)
-    settings = evaluation.settings
     log.info(evaluation.log.describe())
     with progress_bar("Evaluating", evaluation.work) as report:
         batches = evaluation.run(report)
         if out is None:
             deque(batches, maxlen=0)
         else:
-            with staged(out) as stage:
-                models = range(len(settings.models))
-                rows = (outcome_rows(outcomes, model, settings) for outcomes in batches for model in models)
-                write_table(stage / "outcomes.parquet", rows)
-                write_figures(stage, evaluation.tally)
-                write_evaluation_report(stage, evaluation.log, evaluation.tally)
+            evaluation.save(out, batches, file_names(), command=typed_command())
+            log.info("The results are in %s; open report.html there.", out)
     show(evaluation.tally, as_json, details)

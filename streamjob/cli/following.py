@@ -9,13 +9,13 @@ import click
 from rich.console import Group
 from rich.live import Live
 
-from streamjob.cli.display import standard_output, tables
 from streamjob.job.board import Board
+from streamjob.job.control import with_source
 from streamjob.job.formats import ProgressRecord
 from streamjob.job.results import Figures, input_ends, wait_for
-from streamjob.job.sequencing import with_source
 from streamjob.job.topics import Job
 from streamjob.metrics.tally import Tally
+from streamjob.report.terminal import standard_output, tables
 
 _TICK_SECONDS = 1
 

@@ -1,7 +1,6 @@
 """The commands of the Kafka job."""
 
 import logging
-import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -12,11 +11,13 @@ import click
 
 from streamjob.cli.options import details_option, job_options, output_options
 from streamjob.cli.reading import reading_options
+from streamjob.cli.signals import interrupt_on_signals
 from streamjob.errors import JobError, UserError
 from streamjob.times import parse_period
 
 if TYPE_CHECKING:
     from streamjob.job.topics import Job
+    from streamjob.metrics.tally import Tally
 
 T = TypeVar("T")
 
@@ -38,8 +39,7 @@ def broker(port: int, data: Path) -> None:
     """
     from streamjob.broker.server import HOST, failure, local_broker
 
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
     with suppress(KeyboardInterrupt), local_broker(port, data) as kafka:
         log.info("Kafka is ready at %s:%d, with its data in %s.", HOST, port, data)
         kafka.wait()
@@ -75,9 +75,9 @@ def replay(
     The job keeps the log's order and counts it once, even if it is sent again after an interruption.
     """
     from streamjob.cli.display import progress_bar
+    from streamjob.job.control import read_control
     from streamjob.job.item_sending import send_items, warn_of_missing_items
     from streamjob.job.replay import Replayer
-    from streamjob.job.sequencing import read_control
     from streamjob.job.topics import Job
     from streamjob.settings import Settings
     from streamjob.sources.log import Reading, read_log
@@ -135,8 +135,6 @@ def metrics(
     """
     from streamjob.cli.display import progress_bar, show
     from streamjob.cli.following import follow_figures
-    from streamjob.cli.reporting import write_job_report
-    from streamjob.cli.saving import staged, write_figures
     from streamjob.job.results import input_ends, read_figures, wait_for
     from streamjob.job.topics import Job
 
@@ -165,10 +163,20 @@ def metrics(
             "Records not counted, with their reasons in %s: %s.", job.topic("dead-letters"), f"{letters:,}"
         )
     if out:
-        with staged(out) as stage:
-            write_figures(stage, tally)
-            write_job_report(stage, job, tally)
+        _save(out, job, tally)
     show(tally, as_json, details)
+
+
+def _save(out: Path, job: "Job", tally: "Tally") -> None:
+    from streamjob.cli.reporting import typed_command
+    from streamjob.report.contents import MANY_POINTS, about, reported
+    from streamjob.report.saving import staged, write_figures, write_report
+
+    source = f"The topic {job.topic('metrics')} at {job.broker}."
+    facts = about(job.name, tally.settings.as_dict(), input=source, command=typed_command())
+    with staged(out) as stage:
+        write_figures(stage, tally)
+        write_report(stage, facts | reported(tally, MANY_POINTS))
 
 
 async def _print_outcomes(job: "Job", period: range) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,7 @@ import pyarrow as pa
 
 from streamjob.broker.server import HOST, free_port, local_broker
 from streamjob.cli.kafka import run_async
+from streamjob.cli.signals import interrupt_on_signals
 from streamjob.errors import JobError, UserError
 from streamjob.evaluation import Evaluation
 from streamjob.job.replay import Replayer
@@ -37,8 +37,7 @@ def run_live(
     if not options["config"]:
         options["window"] = options["window"] or "1h"
     evaluation = Evaluation(events, **options)  # only to check the settings and order the log
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="streamjob-demo-")))
         log.info("Starting Kafka and a worker.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.table import Table
 
-from streamjob.cli.display import new_table, standard_output
+from streamjob.report.terminal import new_table, standard_output
 from streamjob.times import Duration, format_instant, roughly
 
 _MOST_WEEK_ROWS = 30

@@ -1,18 +1,15 @@
 """The flags of the commands that read a log. Each is a field of `Reading`."""
 
-import signal
 from pathlib import Path
 
 import click
 
 from streamjob.cli.options import together
+from streamjob.cli.signals import interrupt_on_signals
 
 
 def _unwind_when_terminated(_context: click.Context, _argument: object, files: object) -> object:
-    """As after Ctrl-C, so that temporary folders are removed."""
-    for number in signal.Signals:
-        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
     return files
 
 

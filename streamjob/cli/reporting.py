@@ -1,52 +1,21 @@
-"""report.html, as each command writes it."""
+"""What a report says of the command that made it."""
 
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from streamjob.metrics.tally import Tally
-from streamjob.profiling import profile_of
-from streamjob.report.contents import MANY_POINTS, about, reported, without_secrets
-from streamjob.report.page import page
-from streamjob.settings import Settings
-from streamjob.sources.log import Log
-
-if TYPE_CHECKING:
-    from streamjob.job.topics import Job
-
-_MOST_PROFILED = 10_000_000
+from streamjob.report.contents import without_secrets
 
 
-def write_evaluation_report(folder: Path, log: Log, tally: Tally) -> None:
-    profile = profile_of(log, tally.settings, _MOST_PROFILED if len(log) > _MOST_PROFILED else None)
-    profile["is_partial"] = len(log) > _MOST_PROFILED
-    parts = reported(tally, MANY_POINTS) | {"profile": profile}
-    _write(folder, _file_names(), log.describe(), tally.settings.as_dict(), parts)
-
-
-def write_profile_report(folder: Path, log: Log, settings: Settings, profile: dict[str, Any]) -> None:
-    used = {name: settings.as_dict()[name] for name in ("repeats", "session_gap", "seed")}
-    _write(folder, _file_names(), log.describe(), used, {"profile": profile})
-
-
-def write_job_report(folder: Path, job: "Job", tally: Tally) -> None:
-    source = f"The topic {job.topic('metrics')} at {job.broker}."
-    _write(folder, job.name, source, tally.settings.as_dict(), reported(tally, MANY_POINTS))
-
-
-def _write(folder: Path, title: str, source: str, settings: dict[str, Any], parts: dict[str, Any]) -> None:
-    command = shlex.join(map(click.format_filename, _typed_words()))
-    data = about(title, settings, input=source, command=command) | parts
-    (folder / "report.html").write_text(page(data), "utf-8")
-
-
-def _file_names() -> str:
+def file_names() -> str:
     first, *others = click.get_current_context().params.get("files") or ["Generated news stream"]
     return click.format_filename(first, shorten=True) + f" and {len(others):,} more" * bool(others)
+
+
+def typed_command() -> str:
+    return shlex.join(map(click.format_filename, _typed_words()))
 
 
 def _typed_words() -> Iterator[str]:

@@ -56,8 +56,8 @@ def tune(
     import msgspec
 
     from streamjob.cli.display import progress_bar, show
-    from streamjob.cli.saving import staged
     from streamjob.evaluation import Evaluation
+    from streamjob.report.saving import staged
     from streamjob.settings import Settings
     from streamjob.tuning import Tuning
 

@@ -7,8 +7,7 @@ from streamjob.job.aggregator import Aggregator
 from streamjob.job.checkpoints import Checkpoints
 from streamjob.job.clients import commit_all, deadline, producing, read_last, reading
 from streamjob.job.formats import ProgressRecord
-from streamjob.job.ranking import Site
-from streamjob.job.task import Task
+from streamjob.job.task import Site, Task
 from streamjob.settings import Settings
 
 _PUBLISH_SECONDS = 0.25

@@ -12,7 +12,7 @@ from typing import Any
 
 from streamjob.engine.state import Array
 from streamjob.errors import JobError, UserError
-from streamjob.job.sequencing import read_control
+from streamjob.job.control import read_control
 from streamjob.job.topics import Job
 from streamjob.storage import DamagedError, Place
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from uuid import uuid4
 
 from streamjob.errors import JobError, UserError
 from streamjob.job.clients import Record, commit_all, producing
+from streamjob.job.control import read_control
 from streamjob.job.formats import REQUEST_KEY, ModelsRequest
-from streamjob.job.sequencing import read_control
 from streamjob.job.topics import Job
 from streamjob.models import parse_model
 
@@ -21,12 +22,16 @@ async def change_models(job: Job, models: tuple[str, ...]) -> bool:
         raise UserError(f"The job {job.name!r} has not started. Give the models to `streamjob worker`.")
     if list(models) == state.settings["models"]:
         return False
-    request = ModelsRequest(models=list(models), revision=state.revision + 1)
+    request = ModelsRequest(models=list(models), revision=state.revision + 1, id=uuid4().hex)
     # In a transaction, which also shuts out a second command that is sending at the same moment.
     async with producing(job, "configure") as producer:
         await commit_all(producer, [Record(job.topic("control"), request.encode(), REQUEST_KEY)])
     give_up = time.monotonic() + _PATIENCE_SECONDS
     while not state or state.revision < request.revision:
+        if state and state.refused and state.refused.id == request.id:
+            raise UserError(
+                f"The job keeps its models, since a worker refuses these. {state.refused.refusal}"
+            )
         if time.monotonic() > give_up:
             raise JobError("No worker has taken the change yet. It stays in Kafka, and the next worker will.")
         await asyncio.sleep(0.1)

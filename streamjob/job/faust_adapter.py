@@ -1,46 +1,34 @@
-"""Tasks on Faust agents. Every private name of Faust and aiokafka that the job touches is in this file.
-
-Faust gives the group membership, the assignment and the agents. Positions are ours: a task has its
-state in memory, so it goes on from its own offset and not from the group's.
-"""
+"""Faust, bent to the job. Every private name of Faust and aiokafka that the job touches is in this file."""
 
 import asyncio
 import logging
-import tempfile
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import faust
 import mode
 from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
 from faust.assignor import PartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
-from streamjob.errors import JobError
-from streamjob.job.task import Task
 from streamjob.job.topics import Job
 
-_COMMIT_SECONDS = 1
-_STOP_SECONDS = 10
 _NEVER_SECONDS = 10**9
 
-log = logging.getLogger(__name__)
 _FAUST_LOG = logging.getLogger("faust")  # a service would otherwise log under the module of its subclass
 
 
-@dataclass
-class _Slot:
-    task: Task
-    running: asyncio.Task[None]
-    offset: int = 0  # of the next record to apply
-    committed: int = -1  # until it is known
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+class Member(Protocol):
+    """Who is told of assignments, and says where to read from."""
+
+    generation: int | None
+
+    async def reassign(self, assigned: set[TopicPartition], generation: int) -> None: ...
+
+    def offsets(self) -> dict[TopicPartition, int]: ...
 
 
 class _DaemonThread(WorkerThread):
@@ -67,9 +55,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         return consumer
 
 
-class _Consumer(driver.Consumer):
+class Consumer(driver.Consumer):
     logger = _FAUST_LOG
-    group: "Group"
+    group: Member
 
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
@@ -107,7 +95,7 @@ class _Consumer(driver.Consumer):
 
 
 class _Transport(driver.Transport):
-    Consumer = _Consumer
+    Consumer = Consumer
 
 
 class _Assignor(PartitionAssignor):
@@ -141,163 +129,27 @@ def _credentials(options: Mapping[str, Any]) -> Any:
     )
 
 
-class Group:
-    """This worker's share of the job: a Faust agent for each topic, and a task for each partition."""
-
-    def __init__(self, job: Job, roles: Mapping[str, Callable[[int], Task]], shards: int) -> None:
-        """`roles` says, for each topic, how to make the task of a partition."""
-        self.generation: int | None = None  # None during a rebalance
-        self.applied_at = time.monotonic()
-        self.left_work = False  # it stopped while a task was still computing
-        self._has_joined = self._leaving = False
-        self._roles = roles
-        self._slots: dict[TopicPartition, _Slot] = {}
-        self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        self._scratch = tempfile.TemporaryDirectory(prefix="streamjob-")
-        self.app = _App(
-            job.name,
-            broker=[f"kafka://{server}" for server in job.servers],
-            broker_client_id=job.client_options["client_id"],
-            broker_credentials=_credentials(job.client_options),
-            broker_session_timeout=8,
-            broker_heartbeat_interval=1,
-            # Batch training can hold up the fetcher for hours, and aiokafka would leave the group.
-            broker_max_poll_interval=_NEVER_SECONDS,
-            PartitionAssignor=_Assignor,
-            agent_supervisor=mode.CrashingSupervisor,
-            stream_buffer_maxsize=8,
-            stream_recovery_delay=0,
-            stream_wait_empty=False,
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            web_enabled=False,
-            datadir=self._scratch.name,
-            env={},  # or unprefixed variables, such as BROKER_URL, would override these
-            loop=asyncio.get_running_loop(),
-        )
-        self.app.partition_counts = dict.fromkeys(roles, 1) | {job.topic("timeline"): shards}
-        for topic in roles:
-            channel = self.app.topic(topic, key_serializer="raw", value_serializer="raw", acks=False)
-            self.app.agent(channel, name=topic)(self._agent)
-        self._consumer: _Consumer = self.app.consumer
-        self._consumer.group = self
-
-    async def run(self, stop: asyncio.Event, *beside: Awaitable[None]) -> None:
-        """Work until `stop` is set, or raise what went wrong, here or in the work `beside`."""
-        others, stopping = (
-            list(map(self._watched, (self._serve(), *beside))),
-            asyncio.create_task(stop.wait()),
-        )
-        try:
-            endings: list[asyncio.Future[Any]] = [self._failure, stopping]
-            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in (stopping, *others):
-                task.cancel()
-            for step in (self._finish, self._leave):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(step(), _STOP_SECONDS)
-            self._scratch.cleanup()
-        if self._failure.done():
-            raise self._failure.result()
-
-    async def reassign(self, assigned: set[TopicPartition], generation: int) -> None:
-        """Keep the tasks whose partitions came back, end those whose did not, and start the rest."""
-        if self._leaving:
-            return
-        try:
-            await self._end(self._slots.keys() - assigned)
-            for partition in assigned - self._slots.keys():
-                task = self._roles[partition.topic](partition.partition)
-                offset = await task.start()
-                self._slots[partition] = _Slot(task, self._watched(task.run()), offset)
-        except Exception as error:
-            self._fail(error)  # aiokafka would only log it
-        names = ", ".join(f"{topic}[{number}]" for topic, number in sorted(assigned))
-        log.info("Working on %s.", names or "nothing; standing by")
-        self.generation, self._has_joined = None if self._leaving else generation, True
-
-    def tasks(self) -> list[Task] | None:
-        """None until the first assignment."""
-        return [slot.task for slot in self._slots.values()] if self._has_joined else None
-
-    def offsets(self) -> dict[TopicPartition, int]:
-        return {partition: slot.offset for partition, slot in self._slots.items()}
-
-    async def _agent(self, stream: Any) -> None:
-        async for event in stream.events():
-            message = event.message
-            partition = TopicPartition(message.topic, message.partition)
-            slot = self._slots.get(partition)
-            if slot is None:
-                continue
-            async with slot.lock:
-                # In a rebalance Faust drops some fetched records and delivers later ones. All come again.
-                if message.generation_id != self.generation or message.offset < slot.offset:
-                    continue
-                try:
-                    if slot.committed < 0:
-                        slot.committed = await self._consumer.call("committed", partition) or 0
-                    is_committed = message.offset < slot.committed
-                    await slot.task.apply(message.offset, message.key, message.value, is_committed)
-                except Exception as error:
-                    self._fail(error)
-                else:
-                    slot.offset, self.applied_at = message.offset + 1, time.monotonic()
-
-    async def _serve(self) -> None:
-        await self.app.start()
-        while True:
-            await asyncio.sleep(_COMMIT_SECONDS)
-            if error := self.app.crash_reason or self._consumer.coordinator_error():
-                raise JobError(f"The worker has lost its place in the consumer group: {error!r}")
-            if self.generation is not None:
-                await self._commit()
-
-    async def _commit(self) -> None:
-        """A commit that fails costs only some repeated outcomes, which the aggregator ignores."""
-        moved = {
-            partition: slot for partition, slot in self._slots.items() if slot.offset > slot.committed >= 0
-        }
-        offsets = {partition: slot.offset for partition, slot in moved.items()}
-        for slot in moved.values():
-            await slot.task.settle()
-        if offsets:
-            with suppress(KafkaError):
-                await self._consumer.call("commit", offsets)
-                for partition, slot in moved.items():
-                    slot.committed = offsets[partition]
-
-    async def _end(self, partitions: set[TopicPartition]) -> None:
-        for partition in partitions:
-            slot = self._slots.pop(partition)
-            slot.running.cancel()
-            await asyncio.wait([slot.running])
-
-    async def _finish(self) -> None:
-        self._leaving, self.generation = True, None
-        for slot in list(self._slots.values()):
-            async with slot.lock:
-                pass  # the record in hand is finished
-        if not self._failure.done():
-            await self._commit()
-            await asyncio.gather(*(slot.task.close() for slot in self._slots.values()))
-
-    async def _leave(self) -> None:
-        self.left_work = any(slot.task.is_busy for slot in self._slots.values())
-        await self._end(set(self._slots))
-        await self.app.stop()
-
-    def _watched(self, work: Any) -> asyncio.Task[None]:
-        def report(task: asyncio.Task[None]) -> None:
-            if not task.cancelled() and (error := task.exception()):
-                self._fail(error)
-
-        task = asyncio.create_task(work)
-        task.add_done_callback(report)
-        return task
-
-    def _fail(self, error: BaseException) -> None:
-        self._leaving, self.generation = True, None
-        if not self._failure.done():
-            self._failure.set_result(error)
+def new_app(job: Job, partition_counts: Mapping[str, int], folder: str) -> faust.App:
+    app = _App(
+        job.name,
+        broker=[f"kafka://{server}" for server in job.servers],
+        broker_client_id=job.client_options["client_id"],
+        broker_credentials=_credentials(job.client_options),
+        broker_session_timeout=8,
+        broker_heartbeat_interval=1,
+        # Batch training can hold up the fetcher for hours, and aiokafka would leave the group.
+        broker_max_poll_interval=_NEVER_SECONDS,
+        PartitionAssignor=_Assignor,
+        agent_supervisor=mode.CrashingSupervisor,
+        stream_buffer_maxsize=8,
+        stream_recovery_delay=0,
+        stream_wait_empty=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+        datadir=folder,
+        env={},  # or unprefixed variables, such as BROKER_URL, would override these
+        loop=asyncio.get_running_loop(),
+    )
+    app.partition_counts = partition_counts
+    return app

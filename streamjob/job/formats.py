@@ -67,6 +67,13 @@ class Replay(Struct):
     abandoned_at: list[int] = []
 
 
+class ModelsRequest(Versioned):
+    models: list[str]
+    revision: int  # that it would make; it is ignored unless that is the next
+    id: str = ""
+    refusal: str | None = None  # why the sequencer's worker cannot run these models
+
+
 class ControlRecord(Versioned):
     """The sequencer's state."""
 
@@ -80,11 +87,7 @@ class ControlRecord(Versioned):
     source: Source | None = None
     revision: int = 0  # how often the models have changed
     since: int | None = None  # the clock when they last did
-
-
-class ModelsRequest(Versioned):
-    models: list[str]
-    revision: int  # that it would make; it is ignored unless that is the next
+    refused: ModelsRequest | None = None  # the last that was
 
 
 class FrameHeader(Versioned):
@@ -176,10 +179,14 @@ def config_id(settings: dict[str, Any], revision: int) -> str:
     return Settings.load(**settings).id + f"-{revision}" * bool(revision)
 
 
+def revision_of(config: str) -> int:
+    return int(config.partition("-")[2] or 0)
+
+
 def require_same(state: ControlRecord, settings: Settings, source: Source | None, flags: str) -> None:
     """Figures of different settings must never mix. `flags` are those that name the job."""
-    theirs = Settings.load(**state.settings).as_dict() | {"events_topic": state.source}
-    ours = settings.as_dict() | {"events_topic": source}
+    theirs = Settings.load(**state.settings).as_dict() | {"events_topic": msgspec.to_builtins(state.source)}
+    ours = settings.as_dict() | {"events_topic": msgspec.to_builtins(source)}
     if not (names := [name for name in ours if theirs[name] != ours[name]]):
         return
     differences = "".join(

@@ -20,7 +20,10 @@ _FIRSTS_PER_RECORD = 30_000
 
 
 def outcome_records(header: FrameHeader, shard: int, parts: list[Outcomes]) -> list[bytes]:
-    """However the outcomes were split into `parts`, the records hold the same rows."""
+    """However the outcomes were split into `parts`, the records hold the same rows.
+
+    There is at least one, so that the aggregator hears of every frame.
+    """
     columns, specs, slots = _columns(parts), header.settings["models"], parts[0].slots
     length, totals = len(columns["time"]), _totals(parts)
     rows = max(1, MAX_RECORD_BYTES // (130 + len(specs) * (25 + 12 * slots)))

@@ -1,5 +1,6 @@
-"""One shard's engine: frames in, outcomes out. The same frames always give the same outcomes."""
+"""One shard's engine, as the timeline's frames set it up. The same frames always give the same outcomes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +12,9 @@ from streamjob.engine.ordering import in_order
 from streamjob.engine.serving import Request
 from streamjob.engine.state import Array, copied
 from streamjob.engine.stream import Shard
-from streamjob.errors import JobError
+from streamjob.errors import JobError, UserError
 from streamjob.events import EVENTS, ITEMS
-from streamjob.job.formats import REMOVED, FrameHeader, decode_frame
-from streamjob.job.outcome_records import outcome_records
+from streamjob.job.formats import REMOVED, FrameHeader
 from streamjob.models import parse_model
 from streamjob.settings import Settings
 
@@ -26,14 +26,20 @@ def _models(settings: Settings) -> list[Model]:
     return [parse_model(spec) for spec in settings.models]
 
 
-def compile_for(settings: Settings, serves: bool) -> bool:
-    """Run each kernel that these settings need, and say whether the models can be stored."""
+def require_runnable(specs: Iterable[str], has_store: bool) -> None:
+    """Refuse models that this worker cannot import, make or checkpoint."""
+    for spec in specs:
+        if not Engine(Settings(), [parse_model(spec)], 1).can_be_stored and has_store:
+            raise UserError(f"--state needs the model {spec!r} to have the methods `save` and `load`.")
+
+
+def compile_for(settings: Settings, serves: bool) -> None:
+    """Run each kernel that these settings need."""
     engine = Engine(settings, _models(settings), 1, fallback=parse_model(FALLBACK))
     sample = [{"time": 0, "user": "u", "item": item, "session": ""} for item in "ab"]
     list(engine.process(in_order(pa.Table.from_pylist(sample, EVENTS), settings.seed).to_batches()[0]))
     for model in range(len(settings.models) * serves):
         engine.serve(model, Request("u", 1))
-    return engine.can_be_stored
 
 
 class Ranker:
@@ -46,12 +52,6 @@ class Ranker:
         self.shard = shard
         self.frames = 0
         self._threads = threads
-
-    def rank(self, frame: bytes) -> list[bytes]:
-        """At least one record, so that the aggregator hears of every frame."""
-        header, events = decode_frame(frame)
-        self.open(header)
-        return outcome_records(header, self.shard.number, list(self.engine.process(events)))
 
     def open(self, header: FrameHeader) -> None:
         """Take in all that comes before a frame's events."""

@@ -3,23 +3,20 @@
 import asyncio
 import logging
 import time
-from dataclasses import dataclass
 
 import pyarrow as pa
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import TopicPartition
 
 from streamjob.engine.outcomes import Outcomes
 from streamjob.engine.stream import Shard
 from streamjob.job.checkpoints import Checkpoints
 from streamjob.job.clients import Record, reading, send_all
+from streamjob.job.control import read_control
 from streamjob.job.formats import decode_frame
 from streamjob.job.outcome_records import outcome_records
 from streamjob.job.ranker import Ranker, compile_for
-from streamjob.job.sequencing import read_control
-from streamjob.job.task import Task
-from streamjob.job.topics import Job
+from streamjob.job.task import Site, Task
 from streamjob.settings import Settings
-from streamjob.storage import Place
 
 # While requests come, a frame is ranked in slices of about this long, and they are answered between.
 # Keeping up comes first: the longer a replica has gone without a pause, the longer its slices.
@@ -29,18 +26,6 @@ _GROWTH_EVENTS = 4096
 _SERVING_SECONDS = 5
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Site:
-    """What the tasks of one worker share."""
-
-    job: Job
-    shards: int
-    threads: int | None
-    store: Place | None
-    serves: bool
-    producer: AIOKafkaProducer
 
 
 class Replica(Task):

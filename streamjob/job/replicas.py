@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterable
 
 from streamjob.job.ranker import Ranker
-from streamjob.job.ranking import Replica, Site
-from streamjob.job.task import Task
+from streamjob.job.ranking import Replica
+from streamjob.job.task import Site, Task
 
 _PATIENCE_SECONDS = 2
 

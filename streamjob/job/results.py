@@ -14,8 +14,8 @@ from streamjob.engine.outcomes import slot_names
 from streamjob.errors import JobError, UserError
 from streamjob.job.aggregator import Turnstile
 from streamjob.job.clients import read_all, read_ends, read_last, reading
-from streamjob.job.formats import OutcomesRecord, ProgressRecord
-from streamjob.job.sequencing import with_source
+from streamjob.job.control import read_control, with_source
+from streamjob.job.formats import OutcomesRecord, ProgressRecord, revision_of
 from streamjob.job.topics import Job, Topics, topic_exists
 from streamjob.metrics.tally import Tally
 from streamjob.metrics.usage import COSTS, EXPOSURE
@@ -42,12 +42,17 @@ def uncovered(ends: list[int], progress: ProgressRecord | None) -> int:
 
 
 async def wait_for(job: Job, ends: list[int], timeout: float | None, report: Callable[[int], None]) -> None:
-    """Until the figures account for all input below `ends`."""
+    """Until the figures account for all input below `ends`, and are those of the job's present models."""
+    state = await read_control(job)
     began = moved_at = time.monotonic()
     done = 0
     async for progress in _progress(job):
         covered = sum(ends) - uncovered(ends, progress)
-        if progress and covered == sum(ends):
+        if (
+            progress
+            and covered == sum(ends)
+            and revision_of(progress.config) >= (state.revision if state else 0)
+        ):
             return
         now = time.monotonic()
         if covered > done:

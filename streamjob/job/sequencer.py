@@ -100,6 +100,11 @@ class Sequencer:
         state, request = self.state, self.request
         if not request or request.revision != state.revision + 1:
             return False
+        if state.refused and state.refused.id == request.id:
+            return False  # also by a successor that could run them, since the sender was told no
+        if request.refusal:
+            state.refused = request
+            return True
         state.settings = state.settings | {"models": request.models, "suite": None}
         state.revision, state.since = request.revision, state.clock
         return True

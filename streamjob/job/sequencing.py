@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from itertools import chain
 from uuid import uuid4
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
-from streamjob.errors import JobError
+from streamjob.errors import JobError, UserError
 from streamjob.job import intake
 from streamjob.job.clients import (
     commit_all,
@@ -17,16 +16,17 @@ from streamjob.job.clients import (
     end_offsets,
     partitions_of,
     producing,
-    read_last,
     reading,
 )
-from streamjob.job.formats import REQUEST_KEY, STATE_KEY, ControlRecord, ModelsRequest, require_same
+from streamjob.job.control import read_control
+from streamjob.job.formats import REQUEST_KEY, ControlRecord, ModelsRequest, require_same
 from streamjob.job.inbox import Inbox
 from streamjob.job.item_inbox import ItemInbox
+from streamjob.job.ranker import require_runnable
 from streamjob.job.sequencer import Sequencer
 from streamjob.job.source import Source
-from streamjob.job.task import Task
-from streamjob.job.topics import Job, topic_exists
+from streamjob.job.task import Site, Task
+from streamjob.job.topics import Job
 from streamjob.settings import Settings
 
 # Few enough that their Python objects stay in the CPU's cache, and other work gets its turns.
@@ -34,38 +34,28 @@ _RECORDS_AT_ONCE = 2048
 _GATHER_SECONDS = 0.04
 
 
-async def read_control(job: Job) -> ControlRecord | None:
-    """None for a job that no worker has started."""
-    if not await topic_exists(job, "control"):
-        return None
-    async with reading(job, "control") as consumer:
-        value = await read_last(consumer, STATE_KEY)
-    return ControlRecord.decode(value) if value else None
-
-
-async def with_source(job: Job) -> Job:
-    """The job, knowing which topic its events come from."""
-    state = await read_control(job)
-    return replace(job, source=state.source) if state else job
-
-
 class SequencerTask(Task):
     """Whoever is assigned the one partition of `control` runs the sequencer."""
 
-    def __init__(self, job: Job, settings: Settings, shards: int) -> None:
-        self._job, self._settings, self._shards = job, settings, shards
+    def __init__(self, site: Site, settings: Settings) -> None:
+        self._site, self._settings = site, settings
         self._sequencer: Sequencer | None = None
         self._request: ModelsRequest | None = None
 
     async def apply(self, offset: int, key: bytes | None, value: bytes, committed: bool) -> None:
         if key == REQUEST_KEY:
-            self._request = ModelsRequest.decode(value)
+            request = ModelsRequest.decode(value)
+            try:
+                await asyncio.to_thread(require_runnable, request.models, self._site.store is not None)
+            except UserError as error:
+                request.refusal = str(error)
+            self._request = request
         if self._sequencer:
             self._sequencer.request = self._request
 
     async def run(self) -> None:
         """Until cancelled. A transaction that is cut short is aborted when the next sequencer starts."""
-        job = self._job
+        job = self._site.job
         async with producing(job, "sequencer") as producer:
             # The previous sequencer's last state is final only now that it is fenced.
             async with deadline():
@@ -76,7 +66,7 @@ class SequencerTask(Task):
                 )
             elif not state.revision:  # two first workers may have started together
                 require_same(state, self._settings, job.source, f"--broker {job.broker} --job {job.name}")
-            self._sequencer = Sequencer(job, self._shards, state, time.monotonic())
+            self._sequencer = Sequencer(job, self._site.shards, state, time.monotonic())
             self._sequencer.request = self._request
             try:
                 async with reading(job, "events") as consumer, reading(job, "items") as items:

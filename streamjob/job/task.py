@@ -1,5 +1,24 @@
 """What a role does with one partition."""
 
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaProducer
+
+from streamjob.job.topics import Job
+from streamjob.storage import Place
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the tasks of one worker share."""
+
+    job: Job
+    shards: int
+    threads: int | None
+    store: Place | None
+    serves: bool
+    producer: AIOKafkaProducer
+
 
 class Task:
     """It lives for as long as its worker keeps the partition."""

@@ -89,7 +89,8 @@ class Topics:
         name, definition = self._job.topic(kind), DEFINITIONS[kind]
         if kind == "events" and self._job.source:
             if not await self.exists(kind):
-                raise unknown("topic", name, await self._admin.list_topics())
+                names = await self._admin.list_topics()
+                raise unknown("topic", name, sorted(each for each in names if not each.startswith("__")))
             return
         wanted = shards if definition["partitions"] == "shards" else definition["partitions"]
         if not await self.exists(kind):

@@ -9,17 +9,17 @@ import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from streamjob.errors import UserError
 from streamjob.job.aggregating import AggregatorTask
 from streamjob.job.checkpoints import open_store
 from streamjob.job.clients import producing
-from streamjob.job.faust_adapter import Group
+from streamjob.job.control import read_control
 from streamjob.job.formats import require_same
+from streamjob.job.group import Group
 from streamjob.job.item_sending import warn_of_missing_items
-from streamjob.job.ranker import compile_for
-from streamjob.job.ranking import RankerTask, Site
-from streamjob.job.sequencing import SequencerTask, read_control
-from streamjob.job.task import Task
+from streamjob.job.ranker import compile_for, require_runnable
+from streamjob.job.ranking import RankerTask
+from streamjob.job.sequencing import SequencerTask
+from streamjob.job.task import Site, Task
 from streamjob.job.topics import DEFINITIONS, Job, Topics
 from streamjob.models import parse_model
 from streamjob.settings import Settings
@@ -45,9 +45,8 @@ async def run_worker(plan: Plan) -> None:
         parse_model(spec)
     job, settings, shards = await _agree_with_job(plan)
     store = await asyncio.to_thread(open_store, plan.state, job) if plan.state else None
-    # Before joining the group, so that no partition waits for the compiler.
-    if not compile_for(settings, plan.serve is not None) and store:
-        raise UserError("--state needs each model of your own to have the methods `save` and `load`.")
+    require_runnable(settings.models, store is not None)
+    compile_for(settings, plan.serve is not None)  # before joining, so that no partition waits for it
     async with Topics(job) as topics:
         for kind in DEFINITIONS:
             await topics.ensure(kind, shards, has_checkpoints=store is not None)
@@ -65,7 +64,7 @@ async def run_worker(plan: Plan) -> None:
     async with producing(job) as producer:
         site = Site(job, shards, plan.threads, store, plan.serve is not None, producer)
         roles: dict[str, Callable[[int], Task]] = {
-            job.topic("control"): lambda _: SequencerTask(job, settings, shards),
+            job.topic("control"): lambda _: SequencerTask(site, settings),
             job.topic("timeline"): lambda shard: RankerTask(site, shard),
             job.topic("outcomes"): lambda _: AggregatorTask(site, settings),
         }

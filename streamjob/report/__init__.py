@@ -1,1 +1,1 @@
-"""The page that shows a run, a log or a job."""
+"""Results as users get them: a page, tables of text, and files."""

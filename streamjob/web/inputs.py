@@ -15,7 +15,7 @@ from streamjob.job import intake
 from streamjob.job.clients import MAX_RECORD_BYTES, Record, send_all
 from streamjob.job.formats import DeadLetter
 from streamjob.job.item_inbox import read_item
-from streamjob.job.ranking import Site
+from streamjob.job.task import Site
 from streamjob.web.guards import reply
 
 MAX_BODY_BYTES = 2**20

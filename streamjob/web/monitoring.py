@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamjob.job.board import Board
-from streamjob.job.faust_adapter import Group
+from streamjob.job.group import Group
 from streamjob.job.replicas import Replicas
 from streamjob.metrics.counts import FIGURES
 from streamjob.web.guards import Handler, reply

@@ -11,9 +11,9 @@ from aiohttp import web
 
 from streamjob.errors import UserError
 from streamjob.job.board import Board
-from streamjob.job.faust_adapter import Group
-from streamjob.job.ranking import Site
+from streamjob.job.group import Group
 from streamjob.job.replicas import Replicas
+from streamjob.job.task import Site
 from streamjob.web.dashboard import Dashboard
 from streamjob.web.guards import guard, is_loopback
 from streamjob.web.inputs import MAX_BODY_BYTES, Inputs

@@ -15,7 +15,7 @@ import streamjob
 from streamjob.cli.main import main
 from streamjob.models import model_names, parse_model
 from streamjob.settings import DEFAULT_MODELS
-from tests.helpers import COMMAND, without_costs
+from tests.helpers import COMMAND, command, examples, without_costs
 from tests.reference import protocols as reference
 
 
@@ -173,13 +173,12 @@ def test_a_mistake_exits_2_with_its_cause(arguments, message):
 
 
 def test_the_examples_in_the_docs_run(tmp_path, capsys):
-    root = Path(__file__).parents[2]
-    pages = "".join(page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")])
     (tmp_path / "log.csv").rename("clicks.csv")
-    for code in re.findall(r"```python\n(.*?)```", pages, re.DOTALL):
+    invoke("generate", "few.csv", "--events", 1000)
+    for code in examples("python", "README.md", "docs/usage.md", "docs/plugins.md"):
         exec(code, {})
     assert "dcg" in capsys.readouterr().out
-    (config,) = re.findall(r"```toml\n(.*?)```", pages, re.DOTALL)
+    (config,) = examples("toml", "docs/usage.md")
     (tmp_path / "job.toml").write_text(config)
     assert "DCG@20" in invoke("evaluate", "clicks.csv", "--config", "job.toml").stdout
 
@@ -196,3 +195,17 @@ def test_a_terminal_gets_a_progress_bar(log):
     assert b"3000/3000" in os.read(ours, 65536)
     os.close(ours)
     os.close(theirs)
+
+
+def test_python_writes_and_prints_what_the_command_does(tmp_path):
+    command("generate", "short.csv", "--events", 2000, "--days", 0.5, cwd=tmp_path)
+    done = command("evaluate", "short.csv", "-mpopularity", "-mknn", "--out", "command", cwd=tmp_path)
+    assert "No hit at all for 'knn'" in done.stderr
+    result = streamjob.evaluate(tmp_path / "short.csv", ["popularity", "knn"], out=tmp_path / "python")
+    ours, theirs = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+        for name in ("python", "command")
+    )
+    assert ours.keys() == theirs.keys()
+    assert all(ours[name] == theirs[name] for name in ("windows.csv", "outcomes.parquet"))
+    assert str(result).splitlines()[2].split()[:7] == done.stdout.splitlines()[2].split()[:7]

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from streamjob.job import intake
 from streamjob.job.formats import ControlRecord, Coverage, decode_frame
+from streamjob.job.outcome_records import outcome_records
 from streamjob.job.sequencer import Sequencer
 from streamjob.job.topics import Job
 from streamjob.settings import Settings
@@ -92,3 +93,10 @@ class Driver:
     @property
     def events(self):
         return [each for frame in self.frames for each in decode_frame(frame)[1].to_pylist()]
+
+
+def records_for(ranker, frame):
+    """The records that a shard's task sends for a frame."""
+    header, events = decode_frame(frame)
+    ranker.open(header)
+    return outcome_records(header, ranker.shard.number, list(ranker.engine.process(events)))

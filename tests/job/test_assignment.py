@@ -2,7 +2,7 @@ import asyncio
 
 from aiokafka.cluster import ClusterMetadata
 
-from streamjob.job.faust_adapter import Group
+from streamjob.job.group import Group
 from streamjob.job.topics import Job
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -23,7 +24,7 @@ from confluent_kafka.admin import (
 import streamjob
 from streamjob.broker.server import HOST, free_port, local_broker
 from streamjob.cli.main import main
-from tests.helpers import START, command, random_events, without_costs
+from tests.helpers import START, command, examples, random_events, without_costs
 from tests.job.cluster import RunningJob, eventually
 from tests.job.test_kafka import assert_same_figures, saved
 from tests.reference import protocols
@@ -136,6 +137,7 @@ def test_the_models_change_while_the_job_runs(job):
     refusal = job.command("worker", *wanted, "--protocol", "ranking", status=2).stderr
     assert f"streamjob configure {' '.join(job.flags)} -m circular-buffer -m transitions" in refusal
     assert "now has" in job.command("configure", *wanted).stderr
+    assert [row["model"] for row in job.figures()["models"]] == ["circular-buffer", "transitions"]
     assert "already has" in job.command("configure", *wanted).stderr
     job.command("replay", saved(EVENTS[1000:2000], job.folder / "second.parquet"))
     assert job.figures()["events"] == 1000
@@ -147,6 +149,32 @@ def test_the_models_change_while_the_job_runs(job):
     assert kept["dcg"] == pytest.approx(protocols.figures(rows)["dcg"])
     assert (new["model"], new["dcg"] > 0) == ("circular-buffer", True)
     assert len({value["config"] for _, value in job.consume("metrics")}) == 2
+
+
+def test_a_change_that_a_worker_cannot_run_is_refused_and_the_job_goes_on(job):
+    (job.folder / "only_here.py").write_text("from tests.plugin_examples import Popular\n")
+    flags = ["--state", job.folder / "state"]
+    worker = job.worker("-mpopularity", *flags)
+    job.command("replay", saved(EVENTS[:100], job.folder / "first.parquet"))
+    job.figures()
+    elsewhere = {"cwd": job.folder, "env": os.environ | {"PYTHONPATH": str(Path.cwd())}}
+    refused = command("configure", *job.flags, "-monly_here.Popular", status=2, **elsewhere)
+    assert "a worker refuses these. Cannot import" in refused.stderr
+    assert "`save` and `load`" in job.command("configure", "-mtests.plugin_examples.Newest", status=2).stderr
+    stop(worker)
+
+    job.worker()  # without --state it could run the last, and must not
+    job.command("replay", saved(EVENTS[100:200], job.folder / "second.parquet"))
+    assert job.figures()["events"] == 200
+    assert "now has" in job.command("configure", "-mtransitions").stderr
+
+
+def test_the_clients_in_the_docs_send_an_event_and_read_its_window(job, capsys):
+    job.worker("-mpopularity")
+    for code in examples("python", "docs/kafka.md"):
+        exec(code.replace("127.0.0.1:9092", job.broker).replace('"streamjob.', f'"{job.name}.'), {})
+        assert job.figures()["events"] == 1
+    assert re.fullmatch(r"popularity \d{13} 0.0\n", capsys.readouterr().out)
 
 
 def test_an_existing_topic_is_read_by_naming_its_fields_and_feeds_two_shard_counts(job, broker):

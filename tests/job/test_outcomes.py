@@ -16,7 +16,7 @@ from streamjob.job.ranker import Ranker
 from streamjob.job.topics import Job
 from streamjob.settings import Settings
 from tests.helpers import START, batch_of, event, random_events, without_costs
-from tests.job.driver import Driver, replayed
+from tests.job.driver import Driver, records_for, replayed
 
 SETTINGS = Settings()
 
@@ -35,7 +35,7 @@ def frames_of(events, fetch):
 
 def ranked(frames, shard=0, of=1):
     ranker = Ranker(Shard(shard, of), 1)
-    return [record for frame in frames for record in ranker.rank(frame)]
+    return [record for frame in frames for record in records_for(ranker, frame)]
 
 
 def published(records, shards=1, since=0):

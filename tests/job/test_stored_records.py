@@ -13,6 +13,7 @@ from streamjob.job.ranker import Ranker
 from streamjob.job.topics import Job
 from streamjob.metrics.tally import Tally
 from streamjob.settings import Settings
+from tests.job.driver import records_for
 
 STORED = Path(__file__).with_name("version1")
 SETTINGS = Settings.load(models=["popularity", "transitions"], top_k=3)
@@ -39,7 +40,9 @@ def test_control():
 def test_timeline():
     ranker = Ranker(Shard(), 1)
     frames = sorted(STORED.glob("timeline-*.arrows"))
-    assert_figures(aggregated(record for frame in frames for record in ranker.rank(frame.read_bytes())))
+    assert_figures(
+        aggregated(record for frame in frames for record in records_for(ranker, frame.read_bytes()))
+    )
 
 
 def test_outcomes():

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
 from streamjob.metrics.tally import Tally
+from streamjob.report.page import page
 
 
 @contextmanager
@@ -27,6 +29,10 @@ def staged(folder: Path) -> Iterator[Path]:
 def write_figures(folder: Path, tally: Tally) -> None:
     (folder / "summary.json").write_text(json.dumps(tally.summary(), indent=2) + "\n")
     write_table(folder / "windows.csv", [tally.windows()])
+
+
+def write_report(folder: Path, data: dict[str, Any]) -> None:
+    (folder / "report.html").write_text(page(data), "utf-8")
 
 
 def write_table(path: Path, parts: Iterable[pa.Table | pa.RecordBatch]) -> None:

@@ -1,0 +1,121 @@
+"""The figures as tables of text."""
+
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+from rich import box, filesize
+from rich.console import Console, RenderableType, group
+from rich.table import Table
+from rich.text import Text
+
+from streamjob.settings import Settings
+
+_OTHER_ORDERS = {
+    "dcg_from_10th": "from 10th",
+    "dcg_shuffled": "shuffled",
+    "dcg_shuffled_from_10th": "from 10th",
+}
+_DETAILS = ("", "_low", "_high", "_p", "_new", "_returning")
+_SPREADS = {"r_y_sd": "sd R_y", "r_s_sd": "sd R_s"}
+
+
+@group()
+def tables(summary: dict[str, Any], settings: Settings, details: bool) -> Iterator[RenderableType]:
+    yield leaderboard(summary, settings)
+    yield from _footnotes(summary, settings)
+    for table in _details(summary, settings) if details else ():
+        yield from ("", table)
+
+
+def standard_output() -> Console:
+    console = Console(highlight=False, markup=False)
+    if not console.is_terminal:
+        console.width = 10_000  # a label is never folded in a pipe
+    return console
+
+
+def new_table(label: str, *numbers: str) -> Table:
+    is_narrow = shutil.get_terminal_size((200, 0)).columns < 90
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0 if is_narrow else 1)
+    )
+    table.add_column(label, overflow="fold")
+    for title in numbers:
+        table.add_column(title, justify="right", no_wrap=True)
+    return table
+
+
+def _titles(settings: Settings) -> dict[str, str]:
+    ranking = (
+        {"dcg": f"DCG@{settings.top_k}", "mrr": "MRR", "hit_rate": "hit rate"}
+        if settings.runs_ranking
+        else {}
+    )
+    return ranking | ({"r_y": "R_y", "r_s": "R_s"} if settings.runs_sessions else {})
+
+
+def _in_order(summary: dict[str, Any], settings: Settings) -> list[dict[str, Any]]:
+    return sorted(summary["models"], key=lambda row: (row["diverged"], -(row[settings.leading_figure] or 0)))
+
+
+def _number(value: float | None, digits: int = 4) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def leaderboard(summary: dict[str, Any], settings: Settings) -> Table:
+    rows, best, leading = (
+        _in_order(summary, settings),
+        summary.get("best_popularity", {}),
+        settings.leading_figure,
+    )
+    first, *others = _titles(settings).items()
+    titles = dict(others)
+    if "best_popularity" in summary and settings.runs_ranking:
+        titles = _OTHER_ORDERS | {name: title for name, title in others if name.startswith("r_")}
+    titles = dict([first, ("margin", "±")]) | titles | (_SPREADS if "r_s_sd" in rows[0] else {})
+    table = new_table("model", *titles.values(), "CPU", "state")
+    for row in rows:
+        high = row[f"{leading}_high"]
+        values = row | {"margin": high and max(high - row[leading], row[leading] - row[f"{leading}_low"])}
+        label = Text(row["model"] + {"diverged": " (diverged)", "tied": " (tied)"}.get(row["standing"], ""))
+        figures = ("*" * (best.get(name) == row["model"]) + _number(values[name]) for name in titles)
+        table.add_row(
+            label,
+            *figures,
+            f"{row['seconds'] or 0:.1f}s",
+            filesize.decimal(row["state_bytes"], precision=0) if row["state_bytes"] else "-",
+        )
+    return table
+
+
+def _details(summary: dict[str, Any], settings: Settings) -> Iterator[Table]:
+    rows = _in_order(summary, settings)
+    for name, title in _titles(settings).items():
+        table = new_table(title, "all", "low", "high", "p", "new", "returning")
+        for row in rows:
+            table.add_row(Text(row["model"]), *(_number(row[name + suffix]) for suffix in _DETAILS))
+        yield table
+    if settings.runs_sessions:
+        table = new_table("recommended", "coverage", "popularity bias")
+        for row in rows:
+            table.add_row(Text(row["model"]), _number(row["coverage"]), _number(row["popularity_bias"], 2))
+        yield table
+
+
+def _footnotes(summary: dict[str, Any], settings: Settings) -> Iterator[str]:
+    counts = ("events", *["ranked"] * settings.runs_ranking, "sessions")
+    yield ", ".join(f"{summary[name]:,} {name}" for name in counts) + "."
+    if settings.runs_sessions:
+        yield "R_y: recommendations followed in a session. R_s: the share of sessions with one."
+    tied = any(row["standing"] == "tied" for row in summary["models"])
+    yield "±: the margin of the 95% interval." + " Tied: a paired test cannot tell it from the leader." * tied
+    if (share := summary["tied_share"] or 0) >= 0.001:
+        yield f"{share:.1%} of events have the same time as their user's previous one."
+    if "best_popularity" in summary:
+        yield "* the best popularity. From 10th: from each user's 10th event. Shuffled, knn looks both ways."
+    if summary.get("events_per_session"):
+        yield "{events_per_session:.2f} events a session; {single_event_sessions_share:.1%} have one.".format(
+            **summary
+        )
+        yield f"sd: the standard deviation over windows of {settings.window}."
