@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from streamjob.broker.server import HOST, free_port, local_broker
 from streamjob.job.clients import read_last, reading
 from streamjob.job.formats import ProgressRecord
+from streamjob.job.results import input_ends, wait_for
 from streamjob.job.topics import Job
 
 COUNTING_MODELS = ("popularity", "transitions", "circular-buffer")
@@ -39,15 +41,35 @@ def command(name: str, job: Job, *arguments: object) -> list[str]:
 
 
 @contextmanager
-def worker(job: Job, *arguments: object) -> Iterator[subprocess.Popen[str]]:
-    """Yields once it has joined the group."""
+def worker(job: Job, *arguments: object, until: str = "Working on") -> Iterator[subprocess.Popen[str]]:
+    """Yields once it has logged `until`."""
     with subprocess.Popen(command("worker", job, *arguments), stderr=subprocess.PIPE, text=True) as process:
         try:
-            if not any("Working on" in line for line in process.stderr or ()):
+            if not any(until in line for line in process.stderr or ()):
                 raise RuntimeError("the worker stopped")
             yield process
         finally:
             process.kill()
+
+
+class Drain(NamedTuple):
+    """Seconds until the metric topic covers a backlog."""
+
+    from_joining: float
+    from_launch: float
+
+
+@contextmanager
+def drained(job: Job, events: int, *arguments: object) -> Iterator[Drain]:
+    """Starts a worker on a backlog of this many events, and yields while it still runs."""
+    ends, launched = asyncio.run(input_ends(job)), time.perf_counter()
+    with worker(job, *arguments, until="Joining"):
+        joined = time.perf_counter()
+        asyncio.run(wait_for(job, ends, 600, lambda _: None))
+        done = time.perf_counter()
+        if (counted := progress(job).events) != events:
+            raise RuntimeError(f"The job counted {counted} events of {events}.")
+        yield Drain(done - joined, done - launched)
 
 
 class Progress(NamedTuple):

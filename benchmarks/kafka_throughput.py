@@ -5,15 +5,15 @@ import json
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import click
 from confluent_kafka import Producer
 
-from benchmarks.cluster import COUNTING_MODELS, cluster, command
+from benchmarks.cluster import COUNTING_MODELS, Drain, cluster, drained
+from benchmarks.logs import LOGS
+from benchmarks.measuring import heading, model_flags, rate, row
 from streamjob.job.replay import Replayer
-from streamjob.job.results import input_ends, read_figures, wait_for
 from streamjob.job.topics import Job, Topics
 from streamjob.sources.log import Log, Reading, read_log
 
@@ -39,26 +39,6 @@ def send_replay(job: Job, log: Log) -> None:
     asyncio.run(Replayer(job, log, None).send(None, lambda _: None))
 
 
-def drain(job: Job, events: int, models: tuple[str, ...]) -> tuple[float, float]:
-    """Events a second until the metric topic covers all: from joining the group, and from the launch."""
-    ends = asyncio.run(input_ends(job))
-    launched = time.perf_counter()
-    with subprocess.Popen(
-        command("worker", job, *(f"-m{spec}" for spec in models)), stderr=subprocess.PIPE, text=True
-    ) as worker:
-        try:
-            next(line for line in worker.stderr if line.startswith("Joining"))
-            joined = time.perf_counter()
-            asyncio.run(wait_for(job, ends, 600, lambda _: None))
-            done = time.perf_counter()
-        finally:
-            worker.terminate()
-    tally, _ = asyncio.run(read_figures(job, range(2**62)))
-    if tally.summary()["events"] != events:
-        raise click.ClickException(f"The job counted {tally.summary()['events']} events of {events}.")
-    return events / (done - joined), events / (done - launched)
-
-
 def plain_agent(source: Job, events: int) -> float:
     target = Job(source.broker, f"{source.name}-copy")
     asyncio.run(create_events_topic(target))
@@ -72,32 +52,29 @@ def plain_agent(source: Job, events: int) -> float:
     return float(subprocess.run([sys.executable, script, *arguments], capture_output=True, check=True).stdout)
 
 
-@click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@click.command(help=__doc__)
 @click.option("-m", "models", multiple=True, default=COUNTING_MODELS)
-@click.option("--runs", type=click.IntRange(min=1), default=3)
-def main(file: Path, models: tuple[str, ...], runs: int) -> None:
-    log = read_log(file, Reading(), seed=0)
-    rates: dict[str, list[tuple[float, float]]] = {"live": [], "replayed": []}
+@click.option("--runs", type=click.IntRange(min=1), default=2)
+@click.pass_obj
+def main(data: Path, models: tuple[str, ...], runs: int) -> None:
+    log = read_log(data / LOGS["Globo"], Reading(), seed=0)
+    drains: dict[str, list[Drain]] = {"live": [], "replayed": []}
     plain = []
     with cluster() as (broker, _):
         for run in range(runs):
             for kind, send in (("live", send_live), ("replayed", send_replay)):
                 job = Job(broker, f"{kind}-{run}")
                 send(job, log)
-                rates[kind].append(drain(job, len(log), models))
+                with drained(job, len(log), *model_flags(models)) as drain:
+                    drains[kind].append(drain)
             plain.append(plain_agent(Job(broker, f"live-{run}"), len(log)))
 
     yardstick = statistics.median(plain)
-    print("| backlog | events/s | range | with start-up | times the plain agent |\n|---|--:|--:|--:|--:|")
-    print(f"| plain Faust agent | {yardstick:,.0f} | {min(plain):,.0f} to {max(plain):,.0f} | | 1 |")
-    for kind, measured in rates.items():
-        joined, launched = ([round(rate, -3) for rate in column] for column in zip(*measured, strict=True))
-        print(
-            f"| {kind} events | {statistics.median(joined):,.0f} | {min(joined):,.0f} to {max(joined):,.0f} "
-            f"| {statistics.median(launched):,.0f} | {statistics.median(joined) / yardstick:.1f} |"
-        )
-
-
-if __name__ == "__main__":
-    main()
+    heading("backlog", "events/s", "range", "with start-up", "times the plain agent")
+    row("plain Faust agent", f"{yardstick:,.0f}", f"{min(plain):,.0f} to {max(plain):,.0f}", "", 1)
+    for kind, measured in drains.items():
+        joined, launched = (sorted(seconds) for seconds in zip(*measured, strict=True))
+        usual, whole = statistics.median(joined), statistics.median(launched)
+        spread = f"{rate(len(log), joined[-1])} to {rate(len(log), joined[0])}"
+        ratio = f"{len(log) / usual / yardstick:.1f}"
+        row(f"{kind} events", rate(len(log), usual), spread, rate(len(log), whole), ratio)

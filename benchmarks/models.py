@@ -1,52 +1,29 @@
-"""Every model's DCG and speed on the three real logs: frame in to outcomes out, in CPU time on one thread."""
+"""Every model's DCG and speed on the three public logs, and what the session protocol adds."""
 
-import time
 from pathlib import Path
 
 import click
-import pandas as pd
 
-import streamjob
 from benchmarks.logs import LOGS, categories, prepared
-from streamjob.models import model_names, parse_model
+from benchmarks.measuring import ONLINE_MODELS, evaluated, heading, rate, row
+from streamjob.models import parse_model
 
-# Their cost grows with the square of a log's length; see the comparison with Alpenglow.
-LEFT_OUT = ("mf-batch", "mf-batch-online")
-MORE = (
-    "popularity:window=20m",
-    "popularity:window=7d",
-    "random:window=1h",
-    "knn:refresh=0",
-    "knn:refresh=0,direction=both",
-)
-
-
-def measured(
-    frame: pd.DataFrame, spec: str, protocol: str, items: pd.DataFrame | None
-) -> tuple[float, float]:
-    options = {"ties": "file", "protocol": protocol, "threads": 1, "items": items}
-    streamjob.evaluate(frame.head(1000), [spec], **options)
-    began = time.process_time()
-    result = streamjob.evaluate(frame, [spec], **options)
-    result.outcomes["rank"].to_numpy()
-    seconds = time.process_time() - began
-    return result.summary["dcg"][0].as_py(), round(len(frame) / seconds, -3)
+MORE = ("popularity:window=20m", "popularity:window=7d", "knn:refresh=0", "knn:refresh=0,direction=both")
 
 
 @click.command(help=__doc__)
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("-m", "specs", multiple=True)
+@click.pass_obj
 def main(data: Path, specs: tuple[str, ...]) -> None:
     frames = {log: prepared(log, data) for log in LOGS}
-    print("| model |", *(f"{log}: DCG@100 | events/s |" for log in LOGS), "Globo, both protocols |")
-    for spec in specs or sorted({*model_names(), *MORE} - {*LEFT_OUT}):
-        items = {log: categories(log, data) if parse_model(spec).needs_categories else None for log in LOGS}
-        cells = [
-            "{:.4f} | {:,.0f} |".format(*measured(frames[log], spec, "ranking", items[log])) for log in LOGS
-        ]
-        _, both = measured(frames["Globo"], spec, "both", items["Globo"])
-        print(f"| `{spec}` |", *cells, f"{both:,.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    heading("model", *(title for log in LOGS for title in (f"{log}: DCG@100", "events/s", "both")))
+    for spec in specs or sorted([*ONLINE_MODELS, *MORE]):
+        cells = []
+        for log, frame in frames.items():
+            items = categories(log, data) if parse_model(spec).needs_categories else None
+            alone, both = (
+                evaluated(frame, [spec], protocol=name, items=items) for name in ("ranking", "both")
+            )
+            cells += f"{alone.figures[0]['dcg']:.4f}", rate(len(frame), alone.seconds)
+            cells.append(f"{both.seconds / alone.seconds:.1f}")
+        row(f"`{spec}`", *cells)

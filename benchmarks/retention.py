@@ -9,6 +9,7 @@ import psutil
 import pyarrow as pa
 
 from benchmarks.cluster import COUNTING_MODELS, cluster, progress, worker
+from benchmarks.measuring import heading, model_flags, row
 from streamjob.job.replay import Replayer
 from streamjob.job.topics import Job
 from streamjob.sources.log import Reading, read_log
@@ -24,17 +25,17 @@ def part_of_stream(first: int, count: int) -> pa.Table:
     return pa.table({"time": START + 10 * number, "user": user, "item": item})
 
 
-@click.command(help=__doc__, context_settings={"show_default": True})
+@click.command(help=__doc__)
 @click.option("-m", "models", multiple=True, default=(*COUNTING_MODELS, "mf"))
 @click.option("--events", default=30_000_000)
 def main(models: tuple[str, ...], events: int) -> None:
-    flags = [*(f"-m{spec}" for spec in models), "--forget-users=1h", "--forget-items=1h"]
+    flags = [*model_flags(models), "--forget-users=1h", "--forget-items=1h"]
     size = events // PARTS
     with (
         cluster() as (broker, folder),
         worker(job := Job(broker, "flat"), *flags, "--state", folder / "state") as process,
     ):
-        print("| events | resident MB: median | peak |")
+        heading("events so far", "resident MB: median", "peak")
         for first in range(0, events, size):
             log = read_log(part_of_stream(first, size), Reading(), 0)
             asyncio.run(Replayer(job, log, None).send(None, lambda _: None))
@@ -42,8 +43,4 @@ def main(models: tuple[str, ...], events: int) -> None:
             while progress(job).events < first + size:
                 time.sleep(0.5)
                 samples.append(psutil.Process(process.pid).memory_info().rss / 1e6)
-            print(f"| {first + size:,} | {np.median(samples):.0f} | {max(samples):.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            row(f"{first + size:,}", f"{np.median(samples):,.0f}", f"{max(samples):,.0f}")

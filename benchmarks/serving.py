@@ -13,11 +13,14 @@ import numpy as np
 from confluent_kafka import Producer
 
 from benchmarks.cluster import COUNTING_MODELS, cluster, worker
+from benchmarks.logs import LOGS
+from benchmarks.measuring import heading, model_flags, row
 from streamjob.broker.server import HOST, free_port
 from streamjob.job.topics import Job
 from streamjob.sources.log import Reading, read_log
 
 WARM_UP_SECONDS, CONNECTIONS = 5, 64
+EVENT_RATE, REQUEST_RATE = 20_000, 1000
 
 
 def produce(job: Job, records: list[tuple[str, str]], rate: int) -> None:
@@ -85,7 +88,7 @@ async def delays(client: Client, seconds: float) -> list[float]:
     return found
 
 
-async def measure(port: int, users: Sequence[str], rate: int) -> str:
+async def measure(port: int, users: Sequence[str], rate: int) -> list[str]:
     await (client := Client(port)).open()
     await latencies(client, users[: rate * 2], rate)
     before = json.loads(await client.send("/v1/status"))["events"]
@@ -93,34 +96,38 @@ async def measure(port: int, users: Sequence[str], rate: int) -> str:
     waits, shown = await asyncio.gather(latencies(client, users, rate), delays(client, seconds))
     elapsed, after = time.monotonic() - began, json.loads(await client.send("/v1/status"))["events"]
     milliseconds = [*np.percentile(waits, [50, 99]) * 1000, *np.percentile(shown, [50, 99]) * 1000]
-    figures = " | ".join(f"{value:.1f}" for value in milliseconds)
-    return f"{(after - before) / elapsed:,.0f} | {len(users) / elapsed:,.0f} | {figures}"
+    rates = (f"{count / elapsed:,.0f}" for count in (after - before, len(users)))
+    return [*rates, *(f"{value:.1f}" for value in milliseconds)]
 
 
-@click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("-m", "models", multiple=True, default=COUNTING_MODELS)
-@click.option("--events", "event_rate", default=20_000, help="A second.")
-@click.option("--requests", "request_rate", default=1000, help="A second.")
-@click.option("--seconds", default=30)
-def main(file: Path, models: tuple[str, ...], event_rate: int, request_rate: int, seconds: int) -> None:
-    rows = read_log(file, Reading(), 0).events[: event_rate * (seconds + 3 * WARM_UP_SECONDS)]
-    # Without their times, so that the broker dates them as it does live traffic.
-    records = [(row["user"], json.dumps(row)) for row in rows.drop_columns("time").to_pylist()]
-    users = [user for user, _ in records[:: event_rate // request_rate]][: request_rate * seconds]
-    with cluster() as (broker, folder):
-        job, port = Job(broker, "serving"), free_port()
-        with worker(job, *(f"-m{spec}" for spec in models), "--http", port, "--state", folder / "state"):
-            producer = multiprocessing.Process(target=produce, args=(job, records, event_rate), daemon=True)
-            producer.start()
-            del records, rows
-            gc.disable()  # its pauses would count as the worker's
+def served(
+    job: Job, folder: Path, models: Sequence[str], records: list[tuple[str, str]], seconds: int
+) -> list[str]:
+    users = [user for user, _ in records[:: EVENT_RATE // REQUEST_RATE]][: REQUEST_RATE * seconds]
+    with worker(job, *model_flags(models), "--http", port := free_port(), "--state", folder / "state"):
+        producer = multiprocessing.Process(target=produce, args=(job, records, EVENT_RATE), daemon=True)
+        producer.start()
+        gc.disable()  # its pauses would count as the worker's
+        try:
             time.sleep(WARM_UP_SECONDS)
-            found = asyncio.run(measure(port, users, request_rate))
+            return asyncio.run(measure(port, users, REQUEST_RATE))
+        finally:
             producer.kill()
-    print("| models | events/s | requests/s | p50 ms | p99 ms | event shows: p50 ms | p99 ms |")
-    print(f"| {', '.join(models)} | {found} |")
+            gc.enable()
 
 
-if __name__ == "__main__":
-    main()
+@click.command(help=__doc__)
+@click.option("-m", "models", multiple=True)
+@click.option("--seconds", default=30)
+@click.pass_obj
+def main(data: Path, models: tuple[str, ...], seconds: int) -> None:
+    events = read_log(data / LOGS["Globo"], Reading(), 0).events[
+        : EVENT_RATE * (seconds + 3 * WARM_UP_SECONDS)
+    ]
+    # Without their times, so that the broker dates them as it does live traffic.
+    records = [(event["user"], json.dumps(event)) for event in events.drop_columns("time").to_pylist()]
+    heading("models", "events/s", "requests/s", "p50 ms", "p99 ms", "event shows: p50 ms", "p99 ms")
+    with cluster() as (broker, folder):
+        for number, specs in enumerate([models] if models else [COUNTING_MODELS, ["blend"]]):
+            cells = served(Job(broker, f"serving{number}"), folder, specs, records, seconds)
+            row(", ".join(f"`{spec}`" for spec in specs), *cells)

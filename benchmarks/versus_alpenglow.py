@@ -4,7 +4,6 @@ import json
 import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ import click
 import numpy as np
 import pandas as pd
 
-import streamjob
 from benchmarks.logs import LOGS, prepared
+from benchmarks.measuring import evaluated, heading, rate, row
 
 GLOBO, TWEETS, MOVIELENS = LOGS
 _KNN = {"gamma": 0.8, "num_of_neighbors": 100, "gamma_threshold": 0.001}
@@ -49,14 +48,8 @@ PAIRS: dict[str, tuple[str, dict[str, Any], Sequence[str]]] = {
 PACKAGES = ("python=3.9", "alpenglow=1.0.9", "pandas<2", "numpy<1.24")
 
 
-def ours(frame: pd.DataFrame, spec: str) -> tuple[np.ndarray, float]:
-    began = time.process_time()
-    result = streamjob.evaluate(frame, [spec], ties="file", protocol="ranking", threads=1)
-    ranks = result.outcomes["rank"].to_numpy()
-    return ranks, time.process_time() - began
-
-
-def theirs(frame: pd.DataFrame, spec: str, environment: Path) -> tuple[np.ndarray, float]:
+def theirs(frame: pd.DataFrame, spec: str, environment: Path) -> tuple[float, float]:
+    """DCG and seconds."""
     name, parameters, _ = PAIRS[spec]
     with tempfile.TemporaryDirectory() as folder:
         events, result = Path(folder, "events.npz"), Path(folder, "result.npz")
@@ -66,44 +59,26 @@ def theirs(frame: pd.DataFrame, spec: str, environment: Path) -> tuple[np.ndarra
             [environment / "bin/python", script, events, name, json.dumps(parameters), result], check=True
         )
         with np.load(result) as found:
-            return found["ranks"], float(found["seconds"])
+            return np.nansum(1 / np.log2(found["ranks"] + 1)) / len(frame), float(found["seconds"])
 
 
-def summarised(runs: list[tuple[np.ndarray, float]]) -> tuple[float, float]:
-    """DCG, and events a second in the median run."""
-    ranks = runs[0][0]
-    return np.nansum(1 / np.log2(ranks + 1)) / len(ranks), len(ranks) / statistics.median(
-        run[1] for run in runs
-    )
-
-
-@click.command(help=__doc__, context_settings={"show_default": True})
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option(
-    "--alpenglow", type=click.Path(path_type=Path), default=".alpenglow", help="Created if missing."
-)
+@click.command(help=__doc__)
+@click.option("--alpenglow", type=click.Path(path_type=Path), default=".alpenglow", help="Made if missing.")
 @click.option("-m", "specs", type=click.Choice(list(PAIRS)), multiple=True, default=list(PAIRS))
-@click.option("--runs", type=click.IntRange(min=1), default=3, help="Of each side, taking turns.")
-def main(data: Path, alpenglow: Path, specs: tuple[str, ...], runs: int) -> None:
+@click.pass_obj
+def main(data: Path, alpenglow: Path, specs: tuple[str, ...]) -> None:
     if not alpenglow.exists():
         create = ["micromamba", "create", "-qy", "-p", alpenglow.absolute(), "-c", "conda-forge", *PACKAGES]
         subprocess.run(create, check=True)
-    print("| log | model | DCG@100 | Alpenglow's | difference | events/s | Alpenglow's | ratio |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    heading("log", "model", "DCG@100", "Alpenglow's", "difference", "events/s", "Alpenglow's", "ratio")
+    ratios = []
     for log in LOGS:
         frame = prepared(log, data)
         for spec in (spec for spec in specs if log in PAIRS[spec][2]):
-            ours(frame.head(1000), spec)
-            turns = [(ours(frame, spec), theirs(frame, spec, alpenglow)) for _ in range(runs)]
-            (dcg, speed), (their_dcg, their_speed) = (
-                summarised(list(side)) for side in zip(*turns, strict=True)
-            )
-            print(
-                f"| {log} | `{spec}` | {dcg:.4f} | {their_dcg:.4f} | {dcg / their_dcg - 1:+.1%} "
-                f"| {round(speed, -3):,.0f} | {round(their_speed, -2):,.0f} | {speed / their_speed:.1f} |",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()
+            seconds, (figures,) = evaluated(frame, [spec], protocol="ranking")
+            their_dcg, their_seconds = theirs(frame, spec, alpenglow)
+            ratios.append(their_seconds / seconds)
+            dcgs = f"{figures['dcg']:.4f}", f"{their_dcg:.4f}", f"{figures['dcg'] / their_dcg - 1:+.1%}"
+            speeds = rate(len(frame), seconds), rate(len(frame), their_seconds)
+            row(log, f"`{spec}`", *dcgs, *speeds, f"{ratios[-1]:.1f}")
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.1f}.")

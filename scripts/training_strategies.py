@@ -19,8 +19,8 @@ from matplotlib.figure import Figure
 
 from streamjob import UserError
 from streamjob.cli.reading import reading_options
-from streamjob.cli.saving import staged, write_table
 from streamjob.evaluation import Evaluation
+from streamjob.report.saving import staged, write_table
 from streamjob.sources.log import Reading, read_log
 from streamjob.times import Duration
 
