@@ -67,22 +67,14 @@ def drained(job: Job, events: int, *arguments: object) -> Iterator[Drain]:
         joined = time.perf_counter()
         asyncio.run(wait_for(job, ends, 600, lambda _: None))
         done = time.perf_counter()
-        if (counted := progress(job).events) != events:
+        if (counted := published_events(job)) != events:
             raise RuntimeError(f"The job counted {counted} events of {events}.")
         yield Drain(done - joined, done - launched)
 
 
-class Progress(NamedTuple):
-    events: int  # in the published figures
-    covered: int  # input records that every shard has dealt with
-
-
-def progress(job: Job) -> Progress:
+def published_events(job: Job) -> int:
     async def read() -> bytes | None:
         async with reading(job, "metrics") as consumer:
             return await read_last(consumer)
 
-    if not (last := asyncio.run(read())):
-        return Progress(0, 0)
-    record = ProgressRecord.decode(last)
-    return Progress(record.summary["events"], sum(record.coverage.offsets))
+    return ProgressRecord.decode(last).summary["events"] if (last := asyncio.run(read())) else 0

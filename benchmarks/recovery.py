@@ -11,10 +11,11 @@ from pathlib import Path
 import click
 import msgspec
 
-from benchmarks.cluster import cluster, command, progress, worker
+from benchmarks.cluster import cluster, command, worker
 from benchmarks.logs import LOGS
 from benchmarks.measuring import heading, model_flags, row
 from streamjob.job.clients import reading
+from streamjob.job.control import read_control
 from streamjob.job.topics import Job
 from streamjob.settings import DEFAULT_MODELS
 from streamjob.sources.log import Log, Reading, read_log
@@ -31,7 +32,7 @@ def recovery_seconds(job: Job, file: Path, log: Log, flags: list[object], kill_a
             subprocess.Popen(command("replay", job, file, "--speed", speed), stderr=subprocess.DEVNULL)
         )
         stack.callback(replay.kill)
-        while progress(job).covered < kill_at:
+        while not (state := asyncio.run(read_control(job))) or sum(state.coverage.offsets) < kill_at:
             time.sleep(0.2)
         return asyncio.run(seconds_to_new_outcomes(job, first.kill))
 

@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
-from benchmarks.cluster import COUNTING_MODELS, cluster, progress, worker
+from benchmarks.cluster import COUNTING_MODELS, cluster, published_events, worker
 from benchmarks.measuring import heading, model_flags, row
 from streamjob.job.replay import Replayer
 from streamjob.job.topics import Job
@@ -40,7 +40,7 @@ def main(models: tuple[str, ...], events: int) -> None:
             log = read_log(part_of_stream(first, size), Reading(), 0)
             asyncio.run(Replayer(job, log, None).send(None, lambda _: None))
             samples = [psutil.Process(process.pid).memory_info().rss / 1e6]
-            while progress(job).events < first + size:
+            while published_events(job) < first + size:
                 time.sleep(0.5)
                 samples.append(psutil.Process(process.pid).memory_info().rss / 1e6)
             row(f"{first + size:,}", f"{np.median(samples):,.0f}", f"{max(samples):,.0f}")

@@ -1,6 +1,8 @@
 import json
 import random
 from collections import Counter
+from pathlib import Path
+from time import sleep
 
 
 class Popular:
@@ -52,3 +54,15 @@ class Moody(Newest):
 class Broken(Newest):
     def recommend(self, user, k):
         return 1 / 0
+
+
+class Waiting(Newest):
+    """Stops at each gate until a file of its name exists."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = Path(folder)
+
+    def learn(self, user, item, time):
+        while item.startswith("gate") and not (self.folder / item).exists():
+            sleep(0.01)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -17,6 +18,8 @@ from mode.threads import WorkerThread
 from streamjob.job.topics import Job
 
 _NEVER_SECONDS = 10**9
+_OFFSETS_AHEAD = 8
+_GLANCE_SECONDS = 0.02
 
 _FAUST_LOG = logging.getLogger("faust")  # a service would otherwise log under the module of its subclass
 
@@ -59,6 +62,26 @@ class Consumer(driver.Consumer):
     logger = _FAUST_LOG
     group: Member
 
+    @cached_property
+    def _fetched_to(self) -> dict[TopicPartition, int]:
+        """A seek starts a new dict, so that a fetch from before it leaves no trace."""
+        return {}
+
+    async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
+        """Fetch only for tasks that keep up, so that a ranker's backlog does not hold up the aggregator."""
+        fetched_to, offsets = self._fetched_to, self.group.offsets()
+        hungry = {
+            partition
+            for partition in active_partitions
+            if fetched_to.get(partition, 0) <= offsets.get(partition, 0) + _OFFSETS_AHEAD
+        }
+        if not hungry:
+            await asyncio.sleep(_GLANCE_SECONDS)
+            return {}
+        fetched = await super()._getmany(hungry, timeout if hungry == active_partitions else _GLANCE_SECONDS)
+        fetched_to |= {partition: records[-1].offset for partition, records in fetched.items() if records}
+        return fetched
+
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
@@ -76,10 +99,11 @@ class Consumer(driver.Consumer):
             return {}
         offsets = self.group.offsets()
         await self.seek_wait(offsets)
+        self._fetched_to = {}
         return offsets
 
     def on_buffer_full(self, partition: Any) -> None:
-        """A full buffer blocks the fetcher, which is enough. Faust would also idle for a second."""
+        """`_getmany` keeps the buffers short. Faust would idle for a second."""
 
     def verify_event_path(self, now: float, partition: Any) -> None:
         """Faust would log an error for every partition that is merely quiet."""
@@ -141,7 +165,6 @@ def new_app(job: Job, partition_counts: Mapping[str, int], folder: str) -> faust
         broker_max_poll_interval=_NEVER_SECONDS,
         PartitionAssignor=_Assignor,
         agent_supervisor=mode.CrashingSupervisor,
-        stream_buffer_maxsize=8,
         stream_recovery_delay=0,
         stream_wait_empty=False,
         topic_allow_declare=False,

@@ -10,6 +10,7 @@ import pyarrow as pa
 from msgspec import structs
 
 from streamjob.engine.outcomes import Exposure, Marks, Outcomes
+from streamjob.engine.state import Array
 from streamjob.errors import JobError
 from streamjob.job.clients import MAX_RECORD_BYTES
 from streamjob.job.formats import FrameHeader, FrameTotals, ModelColumns, OutcomesRecord, config_id
@@ -78,20 +79,25 @@ def outcome_records(header: FrameHeader, shard: int, parts: list[Outcomes]) -> l
 
 def marks_of(record: OutcomesRecord) -> Marks:
     models, length = record.models, len(record.time)
+    ranks = pa.array([model.rank for model in models], pa.list_(pa.int32())).values.fill_null(0)
     return Marks(
         time=np.array(record.time, np.int64),
-        ranked=np.array(record.ranked, np.bool_),
-        tied=np.array(record.tied, np.bool_),
-        new_session=np.array(record.new_session, np.bool_),
+        ranked=_flags(record.ranked),
+        tied=_flags(record.tied),
+        new_session=_flags(record.new_session),
         session_start=np.array(record.session_start, np.int64),
         # Early records lack these two. All their users are then in one group, which gives no interval.
-        returning=np.array(record.returning or [False] * length, np.bool_),
+        returning=_flags(record.returning or [False] * length),
         group=np.array(record.group or [0] * length, np.uint8),
-        rank=np.array([pa.array(model.rank, pa.int32()).fill_null(0) for model in models], np.int32),
-        success=np.array([model.success for model in models], np.bool_),
-        first_success=np.array([model.first_success for model in models], np.bool_),
+        rank=ranks.to_numpy().reshape(len(models), length),
+        success=np.array([_flags(model.success) for model in models]),
+        first_success=np.array([_flags(model.first_success) for model in models]),
         diverged=np.array([model.diverged for model in models]),
     )
+
+
+def _flags(values: list[bool]) -> Array:
+    return np.frombuffer(bytearray(values), np.bool_)  # several times quicker than np.array
 
 
 def _columns(parts: list[Outcomes]) -> dict[Any, list[Any]]:

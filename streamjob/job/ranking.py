@@ -12,7 +12,7 @@ from streamjob.engine.stream import Shard
 from streamjob.job.checkpoints import Checkpoints
 from streamjob.job.clients import Record, reading, send_all
 from streamjob.job.control import read_control
-from streamjob.job.formats import decode_frame
+from streamjob.job.formats import FrameHeader, decode_frame
 from streamjob.job.outcome_records import outcome_records
 from streamjob.job.ranker import Ranker, compile_for
 from streamjob.job.task import Site, Task
@@ -61,10 +61,9 @@ class Replica(Task):
             consumer.assign([partition])
             consumer.seek(partition, max(offset, (await consumer.beginning_offsets([partition]))[partition]))
             async for record in consumer:
-                await self._take(record.value, measure=False, emits=False)
+                await self._take(*decode_frame(record.value), measure=False)
 
-    async def _take(self, frame: bytes, measure: bool, emits: bool) -> list[bytes]:
-        header, events = decode_frame(frame)
+    async def _take(self, header: FrameHeader, events: pa.RecordBatch, measure: bool) -> list[Outcomes]:
         self.is_busy = True
         if self.ranker.frames and (settings := Settings.load(**header.settings)) != self.ranker.settings:
             log.info("The job's models are now %s.", ", ".join(settings.models))
@@ -85,9 +84,8 @@ class Replica(Task):
             await asyncio.sleep(0)  # all requests that have waited are answered now
             events = events[count:]
         self._frames_done, self.is_busy = self.ranker.frames, False
-        records = outcome_records(header, self.ranker.shard.number, parts) if emits else []
         self._worked_until = time.monotonic()
-        return records
+        return parts
 
     def _slice_events(self, left: int) -> int:
         now = time.monotonic()
@@ -119,12 +117,12 @@ class RankerTask(Replica):
 
     async def apply(self, offset: int, key: bytes | None, value: bytes, committed: bool) -> None:
         async with self._between_frames:
-            # Kafka already has the outcomes of a committed frame, which is read only to rebuild the models.
-            values = await self._take(value, measure=True, emits=not committed)
-            # Kafka stores one frame's outcomes while the next is ranked.
+            header, events = decode_frame(value)
+            parts = await self._take(header, events, measure=True)
+            # One frame's outcomes are encoded and stored while the next is ranked.
             await self.settle()
-            records = [Record(self._site.job.topic("outcomes"), value) for value in values]
-            self._sending = asyncio.create_task(send_all(self._site.producer, records))
+            if not committed:  # else Kafka has them, and the frame is read only to rebuild the models
+                self._sending = asyncio.create_task(self._send(header, parts))
             self._offset, self._worked_until = offset + 1, time.monotonic()
 
     async def settle(self) -> None:
@@ -142,6 +140,12 @@ class RankerTask(Replica):
         if self._checkpoints.is_behind:
             await self._save()
             await self._checkpoints.written()
+
+    async def _send(self, header: FrameHeader, parts: list[Outcomes]) -> None:
+        values = await asyncio.to_thread(outcome_records, header, self.ranker.shard.number, parts)
+        await send_all(
+            self._site.producer, [Record(self._site.job.topic("outcomes"), value) for value in values]
+        )
 
     async def _save(self) -> None:
         async with self._between_frames:

@@ -141,6 +141,20 @@ def test_a_live_withdrawal_holds_from_when_it_was_sent_also_after_a_restart(job)
     assert [letter["topic"] for _, letter in job.consume("dead-letters")] == [f"{job.name}.items"]
 
 
+def test_what_is_ranked_is_published_while_the_ranker_has_a_backlog(job):
+    job.worker(f"-mtests.plugin_examples.Waiting:folder={job.folder}")
+    job.figures()
+    for number, item in enumerate(["gate1", "gate2", *["other"] * 20]):
+        job.produce([event("ann", item, START + number)], partition=0)
+        eventually(lambda: job.consume("control")[-1][1]["clock"] == START + number)  # noqa: B023
+    (job.folder / "gate1").touch()
+    eventually(
+        lambda: [last for _, last in job.consume("metrics")[-1:] if last["summary"]["events"] == 1], 20
+    )
+    (job.folder / "gate2").touch()
+    assert job.figures()["events"] == 22
+
+
 def test_a_worker_stays_in_the_group_while_it_trains(job, tmp_path):
     worker = job.worker("-mmf-batch:period=1h,iterations=10000,negatives=100000")  # for many minutes
     events = [
