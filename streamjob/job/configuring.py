@@ -28,10 +28,8 @@ async def change_models(job: Job, models: tuple[str, ...]) -> bool:
         await commit_all(producer, [Record(job.topic("control"), request.encode(), REQUEST_KEY)])
     give_up = time.monotonic() + _PATIENCE_SECONDS
     while not state or state.revision < request.revision:
-        if state and state.refused and state.refused.id == request.id:
-            raise UserError(
-                f"The job keeps its models, since a worker refuses these. {state.refused.refusal}"
-            )
+        if state and (refusal := state.refusals.get(request.id)):
+            raise UserError(f"The job keeps its models, since a worker refuses these. {refusal}")
         if time.monotonic() > give_up:
             raise JobError("No worker has taken the change yet. It stays in Kafka, and the next worker will.")
         await asyncio.sleep(0.1)

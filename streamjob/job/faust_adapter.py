@@ -161,7 +161,7 @@ def new_app(job: Job, partition_counts: Mapping[str, int], folder: str) -> faust
         broker_credentials=_credentials(job.client_options),
         broker_session_timeout=8,
         broker_heartbeat_interval=1,
-        # Batch training can hold up the fetcher for hours, and aiokafka would leave the group.
+        # During batch training nothing may be fetched for hours, and aiokafka would leave the group.
         broker_max_poll_interval=_NEVER_SECONDS,
         PartitionAssignor=_Assignor,
         agent_supervisor=mode.CrashingSupervisor,

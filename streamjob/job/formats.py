@@ -87,7 +87,7 @@ class ControlRecord(Versioned):
     source: Source | None = None
     revision: int = 0  # how often the models have changed
     since: int | None = None  # the clock when they last did
-    refused: ModelsRequest | None = None  # the last that was
+    refusals: dict[str, str] = {}  # of requests for the next revision, by id
 
 
 class FrameHeader(Versioned):

@@ -100,13 +100,13 @@ class Sequencer:
         state, request = self.state, self.request
         if not request or request.revision != state.revision + 1:
             return False
-        if state.refused and state.refused.id == request.id:
+        if request.id in state.refusals:
             return False  # also by a successor that could run them, since the sender was told no
         if request.refusal:
-            state.refused = request
+            state.refusals[request.id] = request.refusal
             return True
         state.settings = state.settings | {"models": request.models, "suite": None}
-        state.revision, state.since = request.revision, state.clock
+        state.revision, state.since, state.refusals = request.revision, state.clock, {}
         return True
 
     def _open(self, run: str, size: int, now: float) -> None:
