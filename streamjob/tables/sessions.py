@@ -28,23 +28,35 @@ class Sessions(NamedTuple):
         return cls(by_session, by_item, zeros(0, np.int32), ByUser.empty(np.int32), counter(), kept)
 
     def reserve(self, sizes: Sizes) -> "Sessions":
-        return self._replace(
-            items=self.items.with_room(int(self.size[0]) + sizes.events, sizes.events),
-            with_item=self.with_item.with_room(sizes.items, sizes.events),
-            users=grown(self.users, int(self.size[0]) + sizes.events),
-            current=self.current.reserve(sizes),
+        table, room = self, int(self.size[0]) + sizes.events
+        if room > len(self.users):
+            table = self._without_unreachable(sizes)
+            room = 2 * (int(table.size[0]) + sizes.events)
+        return table._replace(
+            items=table.items.with_room(room, sizes.events),
+            with_item=table.with_item.with_room(sizes.items, sizes.events),
+            users=grown(table.users, room),
+            current=table.current.reserve(sizes),
         )
 
     def sweep(self, sweep: Sweep) -> "Sessions":
         """A session goes with its user."""
-        users = sweep.users.new[self.users[: self.size[0]]]
-        kept, current = Survivors.of(users != GONE), self.current.sweep(sweep)
-        current.values[:] = kept.new[current.values - 1] + 1
-        items, with_item = (
-            self.items.keeping(kept, sweep.items)[0],
-            self.with_item.keeping(sweep.items, kept)[0],
-        )
-        return Sessions(items, with_item, users[kept.old], current, counter(len(kept.old)), self.kept)
+        return self._keeping(sweep.users.new[self.users[: self.size[0]]] != GONE, sweep.users, sweep.items)
+
+    def _without_unreachable(self, sizes: Sizes) -> "Sessions":
+        """Those that are neither a user's latest nor on an item's list, so that memory levels off."""
+        is_reachable = np.zeros(self.size[0] + 1, np.bool_)
+        is_reachable[self.with_item.values[self.with_item.entries()[1]]] = True
+        is_reachable[self.current.values - 1] = True
+        users, items = (Survivors.of(np.ones(count, np.bool_)) for count in (sizes.users, sizes.items))
+        return self._keeping(is_reachable[:-1], users, items)
+
+    def _keeping(self, stays: Array, users: Survivors, items: Survivors) -> "Sessions":
+        kept, current = Survivors.of(stays), users.rows(self.current.values)
+        current[:] = kept.new[current - 1] + 1
+        by_session, by_item = self.items.keeping(kept, items)[0], self.with_item.keeping(items, kept)[0]
+        owners = users.new[self.users[kept.old]]
+        return Sessions(by_session, by_item, owners, ByUser(current, 1), counter(len(owners)), self.kept)
 
 
 @inline
